@@ -1,0 +1,1 @@
+"""A benchmark harness for approximate nearest-neighbour search."""
