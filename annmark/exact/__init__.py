@@ -1,0 +1,6 @@
+"""Exact nearest neighbours: the ground truth that every recall is measured against."""
+
+from annmark.exact.arithmetic import distances
+from annmark.exact.search import nearest
+
+__all__ = ["distances", "nearest"]
