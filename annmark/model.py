@@ -1,15 +1,47 @@
-"""The nouns that every layer shares."""
+"""The nouns that every layer shares. The structs are also the stored format."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+import msgspec
 from numpy.typing import NDArray
 
 Metric = Literal["euclidean", "cosine", "ip", "hamming"]
+Mode = Literal["serial", "batch", "paced"]
+Isolation = Literal["docker", "venv"]
+Wish = Literal["auto", "docker", "venv"]
+Convention = Literal["annmark", "ann-benchmarks"]
+Status = Literal["error", "crash", "timeout", "out-of-memory", "unavailable", "inconsistent"]
+Purpose = Literal["scouting", "own", "shared", "comparison"]
+Params = dict[str, Any]
+
+
+METRIC_NAMES: dict[str, Metric] = {
+    "euclidean": "euclidean",
+    "l2": "euclidean",
+    "cosine": "cosine",
+    "angular": "cosine",
+    "normalized": "cosine",
+    "ip": "ip",
+    "dot": "ip",
+    "hamming": "hamming",
+}
 
 
 class InputError(Exception):
     """Bad input. The message names the file, the place and the remedy."""
+
+
+class TrialError(Exception):
+    """An algorithm failed. That is a result to store, not a fault of the harness."""
+
+    def __init__(self, status: Status, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.status, self.message, self.log = status, message, log
+
+
+class Frozen(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An immutable value that converts to and from JSON and YAML."""
 
 
 @dataclass(frozen=True)
@@ -18,3 +50,263 @@ class Neighbours:
 
     ids: NDArray
     distances: NDArray
+
+
+class Corpus(Frozen):
+    """What the records remember of a dataset's base vectors."""
+
+    name: str
+    digest: str
+    metric: Metric
+    rows: int
+    dimension: int
+    dtype: str
+    zero_vectors: int
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Checked vectors. Hamming vectors are packed eight bits to a byte."""
+
+    corpus: Corpus
+    base: NDArray
+    queries: NDArray
+    supplied_truth: NDArray | None = None
+
+
+class Task(Frozen):
+    """What the records remember of a workload."""
+
+    digest: str
+    k: int
+    queries: int
+    zero_queries: int
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Queries on a dataset, with truth one place deeper than k so that ties can be seen."""
+
+    task: Task
+    dataset: Dataset
+    queries: NDArray
+    truth: Neighbours
+
+
+class Environment(Frozen):
+    """Where an adapter runs: `install/<library>.txt` holds the pins."""
+
+    library: str = "numpy"
+    python: str | None = None
+    platforms: tuple[str, ...] = ()
+    system_packages: tuple[str, ...] = ()
+    shared_memory: str | None = None
+
+
+class Knob(Frozen):
+    """A whole-number parameter that a sweep may turn. A string is a formula."""
+
+    default: int | str
+    low: int | str
+    high: int | str
+    factor: float = 2.0
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    name: str
+    metrics: tuple[Metric, ...]
+    dtypes: tuple[str, ...]
+    environment: Environment
+    pins: str
+    sources: dict[str, bytes]
+    build: dict[str, Any] | None
+    search: dict[str, Any] | None
+    by_default: bool | str
+
+
+class Estimate(Frozen):
+    value: float
+    low: float
+    high: float
+
+
+class Machine(Frozen):
+    cpu: str
+    architecture: str
+    cores: int
+    memory_gib: int
+
+
+class Conditions(Frozen):
+    """Speeds measured under different conditions are never pooled."""
+
+    machine: Machine
+    isolation: Isolation
+    threads: int
+    memory_limit: int | None
+
+
+class Recipe(Frozen):
+    """Everything that decides what a build is."""
+
+    corpus: Corpus
+    algorithm: str
+    implementation: str  # a digest of the adapter's source and its installed libraries
+    params: Params
+    dtype: str
+    seed: int
+    conditions: Conditions
+
+
+class Memory(Frozen):
+    """Bytes above the worker's own needs; None where the system does not tell."""
+
+    peak: int | None = None
+    retained: int | None = None
+    mapped: int | None = None
+
+
+class Provenance(Frozen):
+    annmark: str
+    python: str
+    packages: dict[str, str]
+    image: str | None
+    limits: dict[str, Any]  # the limits that really held
+
+
+class Setting(Frozen):
+    """One way to ask an index."""
+
+    search: Params
+    mode: Mode
+    rate: float | None = None  # queries offered per second, in paced mode
+
+
+class Record(Frozen):
+    id: str
+    created: str
+
+
+class Build(Record):
+    recipe: Recipe
+    seconds: float
+    index_bytes: int | None
+    memory: Memory
+    provenance: Provenance
+
+
+class Faults(Frozen):
+    """Counts of returned ids that were misses for a reason other than distance."""
+
+    missing: int = 0
+    invalid: int = 0
+    repeated: int = 0
+    surplus: int = 0
+
+
+class Answers(Record):
+    """One pass over all queries. Ids, hits and latencies are stored beside it."""
+
+    build: str
+    task: Task
+    setting: Setting
+    metrics: dict[str, Estimate]
+    ann_benchmarks_recall: Estimate
+    faults: Faults
+    first_qps: float  # steers the sweep; never reported
+    remembers: bool
+
+
+class Latency(Frozen):
+    """Percentiles in milliseconds, pooled over rounds and cores."""
+
+    p50: float
+    p95: float
+    p99: float
+
+
+class Timing(Frozen):
+    answers: str
+    qps: Estimate  # the median and the range of the rounds
+    rounds: dict[int, float]
+    latency: Latency | None
+    flags: tuple[str, ...]
+    speedup: float | None = None  # of all cores over one
+
+
+class Heat(Record):
+    """Timings from one set of alternating rounds. Raw latencies are stored beside it."""
+
+    purpose: Purpose
+    timings: tuple[Timing, ...]
+
+
+class Failure(Record):
+    recipe: Recipe
+    task: Task
+    setting: Setting | None  # None when the build itself failed
+    status: Status
+    message: str
+    log: str
+    voids: str | None = None  # answers that no longer count
+
+
+class Goals(Frozen):
+    """The questions that a report answers."""
+
+    convention: Convention = "annmark"
+    levels: tuple[float, ...] = (0.9, 0.95, 0.99)
+    target_qps: float = 10_000
+    target_vcpus: int = 32
+    p99: float | None = None
+
+
+class Run(Record):
+    corpus: Corpus
+    task: Task
+    conditions: Conditions
+    goals: Goals
+    seed: int
+    implementations: dict[str, str]
+    command: str
+    untried: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Point:
+    """One setting of one build, scored and timed."""
+
+    build: Build
+    answers: Answers
+    timing: Timing
+    heat: Heat
+    recall: Estimate  # under the run's convention
+
+    @property
+    def algorithm(self) -> str:
+        return self.build.recipe.algorithm
+
+    @property
+    def mode(self) -> Mode:
+        return self.answers.setting.mode
+
+    @property
+    def qps(self) -> float:
+        return self.timing.qps.value
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Results that may be compared: one corpus, one workload, one set of conditions."""
+
+    name: str
+    run: Run
+    points: list[Point]
+    failures: list[Failure]
+
+
+def label(name: str, *groups: Params) -> str:
+    """Such as `hnswlib M=16 ef=40`."""
+    words = [f"{key}={value}" for group in groups for key, value in group.items()]
+    return " ".join([name, *words]).strip()

@@ -1,0 +1,19 @@
+from numpy.typing import NDArray
+
+from .faiss_index import FaissIndex
+
+
+class Adapter(FaissIndex):
+    def build(self, vectors: NDArray, M: int, ef_construction: int, storage: str) -> None:
+        self.create(vectors, f"BHNSW{M}" if self.binary else f"HNSW{M},{storage}")
+        self.index.hnsw.efConstruction = ef_construction
+        self.fill(vectors)
+
+    def configure(self, ef: int) -> None:
+        self.index.hnsw.efSearch = self.ef = ef
+
+    def search_batch(self, queries: NDArray, k: int, threads: int) -> NDArray:
+        # Unlike hnswlib, faiss does not raise ef to k.
+        if k > self.ef:
+            self.configure(k)
+        return self.index.search(queries, k)[1]

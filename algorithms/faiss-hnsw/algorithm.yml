@@ -1,0 +1,9 @@
+metrics: [euclidean, cosine, ip, hamming]
+environment: {library: faiss}
+shared: [faiss_index.py, geometry.py]
+build:
+  M: {default: 16, low: 8, high: 64, factor: 1.5}
+  ef_construction: {default: 100, low: 100, high: 800}
+  storage: Flat
+search:
+  ef: {default: "= max(k, 64)", low: = k, high: "= max(k, min(rows, 8192))"}

@@ -1,0 +1,33 @@
+"""IVF with 4-bit fast-scan codes, and a refine stage over the best k x k_factor."""
+
+import faiss
+from numpy.typing import NDArray
+
+from .faiss_index import FaissIndex
+
+
+class Adapter(FaissIndex):
+    def build(
+        self,
+        vectors: NDArray,
+        nlist: int,
+        dims_per_block: int,
+        residuals: bool,
+        refine: str,
+        seed: int,
+    ) -> None:
+        blocks, left_over = divmod(vectors.shape[1], dims_per_block)
+        blocks += bool(left_over)
+        padding = f"Pad{blocks * dims_per_block}," if left_over else ""
+        codes = f"PQ{blocks}x4fs{'r' if residuals else ''}"
+        stage = "RFlat" if refine == "Flat" else f"Refine({refine})"
+        self.create(vectors, f"{padding}IVF{nlist},{codes},{stage}")
+        faiss.extract_index_ivf(self.index).cp.seed = seed
+        self.fill(vectors)
+
+    def configure(self, nprobe: int, k_factor: float) -> None:
+        faiss.extract_index_ivf(self.index).nprobe = nprobe
+        self.index.k_factor = max(1, k_factor)
+
+    def shortlist(self, queries: NDArray, k: int) -> NDArray:
+        return self.index.base_index.search(queries, int(k * self.index.k_factor))[1]

@@ -1,0 +1,42 @@
+"""What the faiss adapters share."""
+
+from pathlib import Path
+
+import faiss
+from numpy.typing import NDArray
+
+from .geometry import unit_rows
+
+
+class FaissIndex:
+    def __init__(self, metric: str, threads: int, workdir: Path) -> None:
+        self.metric, self.binary = metric, metric == "hamming"
+
+    def create(self, vectors: NDArray, factory: str) -> None:
+        if self.binary:
+            self.index = faiss.index_binary_factory(8 * vectors.shape[1], factory)
+        else:
+            metric = faiss.METRIC_L2 if self.metric == "euclidean" else faiss.METRIC_INNER_PRODUCT
+            self.index = faiss.index_factory(vectors.shape[1], factory, metric)
+
+    def fill(self, vectors: NDArray) -> None:
+        # A query's length does not change its ranking by inner product, so only the base is scaled.
+        if self.metric == "cosine":
+            vectors = unit_rows(vectors)
+        self.index.train(vectors)
+        self.index.add(vectors)
+
+    def search(self, query: NDArray, k: int) -> NDArray:
+        return self.search_batch(query[None], k, 1)
+
+    def search_batch(self, queries: NDArray, k: int, threads: int) -> NDArray:
+        """The worker has set OpenMP's threads."""
+        return self.index.search(queries, k)[1]
+
+    def save(self, folder: Path) -> None:
+        write = faiss.write_index_binary if self.binary else faiss.write_index
+        write(self.index, str(folder / "index"))
+
+    def load(self, folder: Path, dimension: int) -> None:
+        read = faiss.read_index_binary if self.binary else faiss.read_index
+        self.index = read(str(folder / "index"))

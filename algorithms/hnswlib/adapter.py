@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import hnswlib
+from numpy.typing import NDArray
+
+SPACES = {"euclidean": "l2", "cosine": "cosine", "ip": "ip"}
+
+
+class Adapter:
+    def __init__(self, metric: str, threads: int, workdir: Path) -> None:
+        self.space, self.threads = SPACES[metric], threads
+
+    def build(self, vectors: NDArray, M: int, ef_construction: int, seed: int) -> None:
+        self.index = hnswlib.Index(self.space, vectors.shape[1])
+        self.index.init_index(len(vectors), M=M, ef_construction=ef_construction, random_seed=seed)
+        self.index.add_items(vectors, num_threads=self.threads)
+
+    def configure(self, ef: int) -> None:
+        self.index.set_ef(ef)
+
+    def search(self, query: NDArray, k: int) -> NDArray:
+        try:
+            return self.index.knn_query(query, k, 1)[0]
+        except RuntimeError as error:
+            # hnswlib raises rather than return fewer than k.
+            if "contiguous 2D array" not in str(error) or k == 1:
+                raise
+            return self.search(query, k - max(1, k // 10))
+
+    def search_batch(self, queries: NDArray, k: int, threads: int) -> NDArray | list[NDArray]:
+        try:
+            return self.index.knn_query(queries, k, threads)[0]
+        except RuntimeError:
+            return [self.search(query, k) for query in queries]
+
+    def save(self, folder: Path) -> None:
+        self.index.save_index(str(folder / "index"))
+
+    def load(self, folder: Path, dimension: int) -> None:
+        self.index = hnswlib.Index(self.space, dimension)
+        self.index.load_index(str(folder / "index"))

@@ -1,0 +1,10 @@
+from .model import InputError as InputError
+from .report.experiments import read_results as read_results
+from .report.export import export as export
+from .report.plot import plot as plot
+from .report.summary import summarise as summarise
+from .studies.config import Grid as Grid
+from .studies.config import Sweep as Sweep
+from .studies.inventory import install as install
+from .studies.inventory import inventory as inventory
+from .studies.sweep import run as run

@@ -1,0 +1,3 @@
+from annmark.cli import main
+
+main()

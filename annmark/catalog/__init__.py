@@ -1,0 +1,1 @@
+"""The folders that define algorithms, datasets, sweeps and environments."""

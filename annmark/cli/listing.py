@@ -1,0 +1,27 @@
+from annmark.cli.options import Catalogs, Json, print_json
+
+
+def command(catalog: Catalogs = None, as_json: Json = False) -> None:
+    """Show the algorithms and datasets, and why any is unavailable."""
+    from annmark.cli.printing import print_table
+    from annmark.report.tables import Table
+    from annmark.studies.inventory import inventory
+
+    found = inventory(catalog or ())
+    if as_json:
+        print_json(found)
+        return
+    algorithms = [
+        [
+            a["name"],
+            ", ".join(a["metrics"]),
+            ", ".join(a["installed"]) or a["unavailable"] or "on first use",
+        ]
+        for a in found["algorithms"]
+    ]
+    datasets = [
+        [d["name"], f"{d['rows']:,} x {d['dimension']}", d["metric"], d["terms"]]
+        for d in found["datasets"]
+    ]
+    print_table(Table("Algorithms", ["name", "metrics", "installed"], algorithms), False)
+    print_table(Table("Datasets", ["name", "vectors", "metric", "terms"], datasets), False)

@@ -1,0 +1,38 @@
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from annmark.cli.options import RESULTS, OnlyDataset, OnlyK, Recompute, Results
+
+AXES = "recall, 1-recall@1, qps, p50, p95, p99, build, index-size, memory or peak-memory."
+SCALES = "linear, log, symlog, logit, or a2, a3... to stretch the end near 1."
+
+
+def command(
+    results: Results = RESULTS,
+    output: Annotated[Path, Option("-o", "--output", help="A .png, .svg or .pdf file.")] = Path(
+        "plot.png"
+    ),
+    dataset: OnlyDataset = None,
+    k: OnlyK = None,
+    mode: Annotated[
+        Literal["serial", "batch", "paced"] | None, Option(help="Only this mode.")
+    ] = None,
+    batch: Annotated[bool, Option("--batch", help="The same as --mode batch.")] = False,
+    x: Annotated[str, Option("-x", "--x-axis", help=AXES)] = "recall",
+    y: Annotated[str, Option("-y", "--y-axis", help=AXES)] = "qps",
+    x_scale: Annotated[str, Option("-X", "--x-scale", help=SCALES)] = "linear",
+    y_scale: Annotated[str, Option("-Y", "--y-scale", help=SCALES)] = "log",
+    raw: Annotated[bool, Option("--raw", help="Show dominated points at full strength.")] = False,
+    recompute: Recompute = False,
+) -> None:
+    """Draw each algorithm's Pareto front."""
+    from annmark.report.experiments import read_results
+    from annmark.report.plot import plot
+
+    experiments = read_results(results, dataset, k)
+    mode = "batch" if batch else mode
+    plot(experiments, output, mode=mode, x=x, y=y, x_scale=x_scale, y_scale=y_scale, raw=raw)
+    print(f"Wrote {output}", file=sys.stderr)

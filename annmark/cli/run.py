@@ -1,0 +1,115 @@
+import logging
+import shlex
+import sys
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Exit, Option
+
+from annmark.cli import listing
+from annmark.cli.options import (
+    RESULTS,
+    Catalogs,
+    IsolationWish,
+    Json,
+    MetricName,
+    Results,
+    print_json,
+)
+
+log = logging.getLogger(__name__)
+
+
+def command(
+    config: Annotated[
+        str | None, Argument(help="A sweep's YAML file, or its name in configs/.")
+    ] = None,
+    dataset: Annotated[list[str] | None, Option(help="A catalog name or a file; repeats.")] = None,
+    algorithm: Annotated[list[str] | None, Option(help="Repeats. Default: all that suit.")] = None,
+    k: Annotated[
+        int | None, Option("-k", "--count", help="Neighbours a query. Default: 10.")
+    ] = None,
+    metric: MetricName = None,
+    mode: Annotated[
+        list[str] | None, Option(help="serial or batch; repeats. Default: both.")
+    ] = None,
+    queries: Annotated[int | None, Option(help="Use a seeded sample of this many queries.")] = None,
+    results: Results = RESULTS,
+    catalog: Catalogs = None,
+    isolation: IsolationWish = None,
+    timeout: Annotated[
+        float | None, Option(help="Seconds for one build or pass; -1 for no limit. Default: 7200.")
+    ] = None,
+    threads: Annotated[int | None, Option(help="Cores for builds and batches.")] = None,
+    memory: Annotated[str | None, Option(help="A cap for each worker, such as 8GB.")] = None,
+    seed: Annotated[int | None, Option(help="Default: 0.")] = None,
+    rounds: Annotated[
+        int | None, Option("--rounds", "--runs", help="Timed rounds. Default: 10.")
+    ] = None,
+    convention: Annotated[
+        Literal["annmark", "ann-benchmarks"] | None, Option(help="How recall is counted.")
+    ] = None,
+    target_qps: Annotated[
+        float | None, Option(help="Of the operating point. Default: 10000.")
+    ] = None,
+    target_vcpus: Annotated[int | None, Option(help="Of the operating point. Default: 32.")] = None,
+    force: Annotated[bool, Option("--force", help="Measure again what is already stored.")] = False,
+    as_json: Json = False,
+    local: Annotated[bool, Option("--local", help="The same as --isolation venv.")] = False,
+    batch: Annotated[bool, Option("--batch", help="The same as --mode batch.")] = False,
+    list_algorithms: Annotated[bool, Option("--list-algorithms", hidden=True)] = False,
+    run_disabled: Annotated[bool, Option("--run-disabled", hidden=True)] = False,
+    parallelism: Annotated[int, Option(hidden=True)] = 1,
+) -> None:
+    """Sweep algorithms on a dataset, print the summary and draw the plot. By default, the demo."""
+    if list_algorithms:
+        listing.command(catalog, as_json)
+        return
+    from annmark.catalog.folders import Catalog
+    from annmark.cli.printing import print_summary
+    from annmark.report.outputs import write_outputs
+    from annmark.report.summary import summarise
+    from annmark.studies.config import Sweep
+    from annmark.studies.sweep import run
+
+    if parallelism != 1:
+        log.warning("Ignoring --parallelism: trials run one at a time, lest they slow each other")
+    sweep = (
+        Sweep() if dataset and not config else Sweep.read(config or "demo", Catalog(catalog or ()))
+    )
+    given: dict[str, Any] = {
+        "datasets": dataset,
+        "k": k,
+        "metric": metric,
+        "modes": ["batch"] if batch else mode,
+        "queries": queries,
+        "isolation": "venv" if local else isolation,
+        "timeout": timeout,
+        "threads": threads,
+        "memory": memory,
+        "seed": seed,
+        "rounds": rounds,
+        "convention": convention,
+        "target_qps": target_qps,
+        "target_vcpus": target_vcpus,
+    }
+    changes = {name: value for name, value in given.items() if value is not None}
+    sweep = sweep.changed(**changes | ({"timeout": None} if timeout == -1 else {}))
+    typed = sys.argv[2:] if sys.argv[1:2] == ["run"] else sys.argv[1:]
+    outcome = run(
+        sweep.only(algorithm) if algorithm else sweep,
+        results,
+        catalogs=catalog or (),
+        force=force,
+        command=shlex.join(["annmark", "run", *(word for word in typed if word != "--json")]),
+    )
+    summaries = [summarise(experiment) for experiment in outcome.experiments]
+    if not as_json:
+        for summary in summaries:
+            print_summary(summary)
+    files = write_outputs(outcome.experiments, results, replace=outcome.changed)
+    log.info("\nSee %s", ", ".join(map(str, files)) or results)
+    if as_json:
+        print_json(
+            {"experiments": [s.to_json() for s in summaries], "files": list(map(str, files))}
+        )
+    raise Exit(1 if outcome.failures else 0)

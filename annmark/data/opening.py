@@ -1,0 +1,23 @@
+"""From a catalog name or a path to a dataset."""
+
+from pathlib import Path
+
+from annmark.catalog.datasets import manifest_paths, read_manifest
+from annmark.catalog.folders import Catalog, unknown
+from annmark.data.checks import parse_metric
+from annmark.data.hdf5 import read_hdf5
+from annmark.model import Dataset, InputError
+
+
+def open_dataset(
+    source: str | Path, metric: str | None = None, catalog: Catalog | None = None
+) -> Dataset:
+    asked = parse_metric(metric) if metric else None
+    manifests, path = manifest_paths(catalog or Catalog()), Path(source)
+    if manifest := manifests.get(str(source)):
+        return read_hdf5(manifest.parent / read_manifest(manifest).file, str(source), asked)
+    if path.exists():
+        return read_hdf5(path, path.stem, asked)
+    if path.suffix:
+        raise InputError(f"{path}: there is no such file")
+    raise unknown("dataset", str(source), manifests)

@@ -1,0 +1,66 @@
+"""Read a user's YAML file into a typed value."""
+
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import yaml
+
+from annmark.model import InputError
+
+MAX_BYTES = 4 << 20
+MAX_VALUES = 200_000
+T = TypeVar("T")
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        """Refuse a repeated key, where PyYAML would silently keep the last."""
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"the key {key.value!r} stands twice", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# YAML 1.1 reads 1e-3 as text.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
+def read_yaml(path: Path, shape: type[T]) -> T:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB for YAML")
+        with path.open("rb") as file:
+            loader = _Loader(file)
+            root = loader.get_single_node()
+        if root is None:
+            raise InputError(f"{path}: the file is empty")
+        _refuse_bomb(path, root)
+        return msgspec.convert(loader.construct_document(root), shape, strict=False)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except (yaml.YAMLError, ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise InputError(f"{path}: {' '.join(str(error).split())}") from error
+
+
+def _refuse_bomb(path: Path, root: yaml.Node) -> None:
+    """Count the values as they stand once aliases are expanded."""
+    pending, count = [root], 0
+    while pending:
+        node = pending.pop()
+        if isinstance(node, yaml.ScalarNode):
+            continue
+        count += len(node.value)
+        if count > MAX_VALUES:
+            raise InputError(f"{path}: expands to more than the limit of {MAX_VALUES:,} values")
+        is_mapping = isinstance(node, yaml.MappingNode)
+        pending += [part for pair in node.value for part in pair] if is_mapping else node.value

@@ -1,0 +1,40 @@
+"""The machine at hand."""
+
+import os
+import platform
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from annmark.model import Machine
+
+
+def usable_cpus() -> list[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
+@cache
+def this_machine() -> Machine:
+    return Machine(
+        cpu=_cpu_name(),
+        architecture=platform.machine(),
+        cores=os.cpu_count() or 1,
+        memory_gib=round(psutil.virtual_memory().total / 2**30),
+    )
+
+
+def _cpu_name() -> str:
+    """With family and model, because hypervisors give many generations one name."""
+    with suppress(OSError):
+        first = Path("/proc/cpuinfo").read_text().split("\n\n")[0]
+        facts = dict(re.findall(r"(?m)^(.+?)\s*: (.*)$", first))
+        kind = [
+            f"{key} {facts[key]}" for key in ("cpu family", "model", "CPU part") if key in facts
+        ]
+        return f"{facts.get('model name', platform.machine())} ({', '.join(kind)})"
+    return platform.processor()

@@ -1,0 +1,140 @@
+"""The host's end of the line to one worker."""
+
+import json
+import queue
+import shutil
+import signal
+import threading
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+import threadpoolctl
+from humanfriendly import format_size
+
+from annmark.files import cache_folder
+from annmark.isolation.owners import end_processes, is_gone, this_owner
+from annmark.isolation.sandbox import Job, Sandbox
+from annmark.model import TrialError
+
+WORKER_SOURCE = Path(__file__).parents[1] / "worker"
+WATCH_SECONDS = 0.25
+LOG_TAIL = 8000
+
+
+class Worker:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        sources: dict[str, bytes],
+        reads: tuple[Path, ...],
+        cpus: tuple[int, ...],
+        memory_limit: int | None,
+    ) -> None:
+        folder = cache_folder("jobs") / f"{this_owner()}.{uuid.uuid4().hex[:12]}"
+        self.job = Job(folder, reads, cpus, memory_limit)
+        self.alive = True
+        self.replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        try:
+            _furnish(folder, sources)
+            self.process = sandbox.launch(self.job)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def ask(self, command: str, timeout: float | None, **arguments: Any) -> Any:
+        try:
+            self.process.send(json.dumps({"command": command, **arguments}).encode() + b"\n")
+        except OSError:
+            raise self._death(command) from None
+        line = self._await_reply(command, timeout)
+        try:
+            reply = json.loads(line)
+            if "result" in reply:
+                return reply["result"]
+            status, message = reply["status"], str(reply["message"])
+        except (ValueError, KeyError, TypeError):
+            error = TrialError("crash", f"a garbled reply to {command}", self._log())
+            raise self._closed(error) from None
+        if status == "out-of-memory":
+            raise self._closed(self._out_of_memory(command))
+        raise TrialError("error", f"{command} raised {message}", self._log())
+
+    def close(self) -> None:
+        if self.alive:
+            self.process.end()
+            shutil.rmtree(self.job.folder, ignore_errors=True)
+            self.alive = False
+
+    def _listen(self) -> None:
+        pending = b""
+        for data in self.process.output():
+            *lines, pending = (pending + data).split(b"\n")
+            for line in lines:
+                self.replies.put(line)
+        self.replies.put(None)
+
+    def _await_reply(self, command: str, timeout: float | None) -> bytes:
+        began = time.monotonic()
+        while timeout is None or time.monotonic() - began < timeout:
+            try:
+                line = self.replies.get(timeout=WATCH_SECONDS)
+            except queue.Empty:
+                self.process.watch()
+                continue
+            if line is None:
+                raise self._death(command)
+            return line
+        message = f"{command} took longer than the timeout of {timeout:g} s"
+        raise self._closed(TrialError("timeout", message, self._log()))
+
+    def _death(self, command: str) -> TrialError:
+        code, out_of_memory = self.process.ending()
+        if out_of_memory:
+            return self._closed(self._out_of_memory(command))
+        cause = f"exited with code {code}"
+        if code and -code in signal.valid_signals():
+            cause = f"was ended by signal {-code} ({signal.strsignal(-code)})"
+        if code == -signal.SIGKILL:
+            cause += ", as happens when the machine runs out of memory,"
+        return self._closed(
+            TrialError("crash", f"the worker {cause} during {command}", self._log())
+        )
+
+    def _out_of_memory(self, command: str) -> TrialError:
+        limit = self.job.memory_limit
+        cap = f"the cap is {format_size(limit, binary=True)}" if limit else "no cap was set"
+        return TrialError("out-of-memory", f"out of memory during {command}; {cap}", self._log())
+
+    def _closed(self, error: TrialError) -> TrialError:
+        self.close()
+        return error
+
+    def _log(self) -> str:
+        if not self.job.log.is_file() or self.job.log.is_symlink():
+            return ""
+        with self.job.log.open("rb") as log:
+            log.seek(max(0, self.job.log.stat().st_size - LOG_TAIL))
+            return log.read().decode(errors="replace")
+
+
+def remove_orphaned_jobs() -> None:
+    for folder in cache_folder("jobs").iterdir():
+        if is_gone(folder.name.rpartition(".")[0]):
+            end_processes(folder.name)
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _furnish(folder: Path, sources: dict[str, bytes]) -> None:
+    """The code travels with the job, so editing an adapter rebuilds no environment."""
+    code = folder / "code"
+    shutil.copytree(WORKER_SOURCE, code / "annmark_worker")
+    shutil.copy(threadpoolctl.__file__, code)
+    for name, source in sources.items():
+        path = code / "annmark_algorithm" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(source)
+    (folder / "input").mkdir()
+    (folder / "work").mkdir()

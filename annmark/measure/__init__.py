@@ -1,0 +1,1 @@
+"""Drives workers: builds, passes, scoring and rounds."""

@@ -1,0 +1,106 @@
+"""Time each build's settings, then the contenders for the fronts against each other."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from annmark.measure.bench import Bench, IndexGoneError
+from annmark.measure.heat import FEWEST_ROUNDS, Rounds, run_heat
+from annmark.measure.trial import Entry
+from annmark.metrics.fronts import best_recall_at, fastest_at
+from annmark.model import Estimate, Goals
+
+CONTENDER_SHARE = 0.75  # of the front's speed; the first timings are only so good
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Timed:
+    entry: Entry
+    qps: float
+
+    @property
+    def recall(self) -> Estimate:
+        return self.entry.recall
+
+
+def time_own(bench: Bench, entries: Sequence[Entry], rounds: Rounds) -> list[Timed]:
+    """Time one build's entries, so that an interrupted run keeps each build that it finished."""
+    timed = bench.store.timings("own")
+    brief = Rounds(min(rounds.count, FEWEST_ROUNDS), rounds.seconds)
+    for group in _by_mode([entry for entry in entries if entry.answers.id not in timed]):
+        run_heat(bench, group, "own", brief)
+    timed = bench.store.timings("own")
+    return [Timed(e, timed[e.answers.id][0].qps.value) for e in entries if e.answers.id in timed]
+
+
+def time_shared(bench: Bench, timed: Sequence[Timed], rounds: Rounds, goals: Goals) -> None:
+    contenders = [
+        t for t in timed if _is_contender(t, timed) and bench.can_open(t.entry.trial.build)
+    ]
+    newest = {key: heat for key, (_, heat) in bench.store.timings("own", "shared").items()}
+    for entries in _by_mode([contender.entry for contender in contenders]):
+        groups = _groups_that_fit(bench, entries)
+        if all(_met(group, newest, len(groups) > 1) for group in groups):
+            continue
+        log.info(
+            "Timing %d %s settings in shared rounds", len(entries), entries[0].answers.setting.mode
+        )
+        for group in groups:
+            try:
+                run_heat(bench, group, "shared", rounds, _to_scale(bench, contenders, goals))
+            except IndexGoneError:
+                log.warning("An index was lost, so some settings keep their unshared timings")
+
+
+def _met(group: list[Entry], newest: dict, anchored: bool) -> bool:
+    """Whether the newest timings come from one shared heat. An anchor's is the last group's."""
+    anchor = group[0].trial.build.id if anchored else None
+    heats = [newest[entry.answers.id] for entry in group if entry.trial.build.id != anchor]
+    return all(heat.purpose == "shared" and heat.id == heats[0].id for heat in heats)
+
+
+def _by_mode(entries: Sequence[Entry]) -> list[list[Entry]]:
+    modes = dict.fromkeys(entry.answers.setting.mode for entry in entries)
+    return [[entry for entry in entries if entry.answers.setting.mode == mode] for mode in modes]
+
+
+def _curve(of: Timed, timed: Sequence[Timed]) -> list[Timed]:
+    def key(item: Timed) -> tuple[object, ...]:
+        setting = item.entry.answers.setting
+        return item.entry.trial.algorithm.name, setting.mode, setting.rate
+
+    return [other for other in timed if key(other) == key(of)]
+
+
+def _is_contender(candidate: Timed, timed: Sequence[Timed]) -> bool:
+    fastest = fastest_at(_curve(candidate, timed), candidate.recall.value)
+    return fastest is not None and candidate.qps >= CONTENDER_SHARE * fastest.qps
+
+
+def _to_scale(bench: Bench, timed: Sequence[Timed], goals: Goals) -> set[str]:
+    """For each algorithm, the batch setting whose gain from more cores the projection rests on."""
+    threads = bench.conditions.threads
+    if not 1 < threads < goals.target_vcpus:
+        return set()
+    batch = [item for item in timed if item.entry.answers.setting.mode == "batch"]
+    share = goals.target_qps * threads / goals.target_vcpus
+    picks = [
+        best_recall_at(_curve(item, batch), goals.target_qps)
+        or best_recall_at(_curve(item, batch), share)
+        for item in batch
+    ]
+    return {pick.entry.answers.id for pick in picks if pick}
+
+
+def _groups_that_fit(bench: Bench, entries: list[Entry]) -> list[list[Entry]]:
+    """Groups of builds that fit in memory together. All start with the same one, the anchor."""
+    anchor, *others = {entry.trial.build.id: entry.trial.build for entry in entries}.values()
+    groups = [[anchor]]
+    for build in others:
+        if len(groups[-1]) > 1 and not bench.pool.fits([*groups[-1], build]):
+            groups.append([anchor])
+        groups[-1].append(build)
+    return [
+        [e for build in group for e in entries if e.trial.build.id == build.id] for group in groups
+    ]

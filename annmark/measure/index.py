@@ -1,0 +1,117 @@
+"""An index that lives in a worker."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from annmark.files import folder_bytes
+from annmark.isolation.sandbox import Sandbox
+from annmark.isolation.worker import Worker
+from annmark.model import Memory, Params, Provenance, Recipe, Setting, Workload
+
+WARM_UP_SECONDS = 0.01
+SHORTEST_SETUP_TIMEOUT = 120  # a short --timeout is about the algorithm, not a slow import
+
+
+@dataclass(frozen=True)
+class Pass:
+    ids: NDArray
+    count: int
+    seconds: float
+    surplus: int
+    latencies: NDArray | None = None
+    cpu_seconds: float | None = None
+    busy_seconds: float | None = None
+    lateness: NDArray | None = None
+
+    @property
+    def qps(self) -> float:
+        return self.count / self.seconds
+
+
+class Index:
+    def __init__(self, worker: Worker, recipe: Recipe, timeout: float | None) -> None:
+        self.worker, self.recipe, self.timeout = worker, recipe, timeout
+        self.setup_timeout = timeout and max(timeout, SHORTEST_SETUP_TIMEOUT)
+        self.configured: bytes | None = None
+        self.facts = worker.ask(
+            "start",
+            self.setup_timeout,
+            metric=recipe.corpus.metric,
+            cpus=worker.job.cpus,
+            seed=recipe.seed,
+        )
+
+    def can(self, ability: str) -> bool:
+        return ability in self.facts["abilities"]
+
+    def provenance(self, sandbox: Sandbox) -> Provenance:
+        return Provenance(
+            annmark=version("annmark"),
+            python=self.facts["python"],
+            packages=self.facts["packages"],
+            image=sandbox.image,
+            limits=self.worker.process.limits | {"cpus": self.facts["cpus"]},
+        )
+
+    def build(self, vectors: dict[str, Any]) -> tuple[float, Memory]:
+        done = self.worker.ask("build", self.timeout, vectors=vectors, params=self.recipe.params)
+        return done["seconds"], msgspec.convert(done["memory"], Memory)
+
+    def save(self) -> tuple[Path, int]:
+        folder = self.worker.job.folder / "work" / "saved"
+        self.worker.ask("save", self.setup_timeout, folder=str(folder))
+        return folder, folder_bytes(folder)
+
+    def load(self, folder: Path) -> None:
+        dimension = self.recipe.corpus.dimension
+        self.worker.ask("load", self.setup_timeout, folder=str(folder), dimension=dimension)
+
+    def search(
+        self,
+        workload: Workload,
+        setting: Setting,
+        rows: NDArray,
+        *,
+        repeats: int = 1,
+        cores: int | None = None,
+        nudge: bool = False,
+        warm_up: float = WARM_UP_SECONDS,
+    ) -> Pass:
+        result = self._query(
+            "search",
+            workload,
+            setting.search,
+            rows,
+            mode=setting.mode,
+            rate=setting.rate,
+            cores=cores or self.recipe.conditions.threads,
+            repeats=repeats,
+            warm_up=warm_up,
+            nudge=nudge,
+        )
+        return Pass(count=len(rows) * repeats, **result)
+
+    def shortlist(self, workload: Workload, search: Params, rows: NDArray) -> NDArray:
+        return self._query("shortlist", workload, search, rows)["ids"]
+
+    def _query(
+        self, command: str, workload: Workload, search: Params, rows: NDArray, **options: Any
+    ) -> dict[str, Any]:
+        if self.configured != (wanted := msgspec.json.encode(search)):
+            self.configured = None
+            self.worker.ask("configure", self.timeout, params=search)
+            self.configured = wanted
+        folder = self.worker.job.folder
+        queries = folder / "input" / f"{workload.task.digest}.npy"
+        if not queries.exists():
+            np.save(queries, np.ascontiguousarray(workload.queries, self.recipe.dtype))
+        options |= {"queries": str(queries), "rows": rows.tolist(), "k": workload.task.k}
+        self.worker.ask(command, self.timeout, **options)
+        with np.load(folder / "work" / "result.npz") as result:
+            return {name: v if v.ndim else v.item() for name, v in dict(result).items()}

@@ -1,0 +1,83 @@
+"""The host's own exact truth, cached by content. Supplied truth is only ever a cross-check."""
+
+import zipfile
+from contextlib import suppress
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from annmark.digest import digest
+from annmark.exact import distances, nearest
+from annmark.files import atomic, cache_folder
+from annmark.model import Dataset, InputError, Metric, Neighbours
+
+CHECKED_QUERIES = 200
+CHECKED_DEPTH = 10
+AGREEMENT = 0.98
+FLOAT32_SLACK = 1e-4  # others compute their truth in float32
+
+
+def exact_truth(dataset: Dataset, depth: int) -> Neighbours:
+    """Padded with id -1 at infinite distance where the base has fewer rows than `depth`."""
+    corpus = dataset.corpus
+    path = cache_folder("truth") / f"{digest(corpus.digest, dataset.queries, depth)}.npz"
+    damaged = (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile)
+    with suppress(*damaged), path.open("rb") as file:
+        return Neighbours(**np.load(file))
+    with tqdm(desc="Exact truth", total=corpus.rows, unit=" rows", delay=1, disable=None) as bar:
+        found = nearest(dataset.base, dataset.queries, corpus.metric, depth, progress=bar.update)
+    padding = ((0, 0), (0, depth - found.ids.shape[1]))
+    truth = Neighbours(
+        np.pad(found.ids, padding, constant_values=-1),
+        np.pad(found.distances, padding, constant_values=np.inf),
+    )
+    with atomic(path) as draft:
+        np.savez(draft, ids=truth.ids, distances=truth.distances)
+    return truth
+
+
+def check_supplied_truth(dataset: Dataset, truth: Neighbours) -> None:
+    """Truth that disagrees means that the vectors or the metric are not what the user thinks."""
+    supplied, corpus = dataset.supplied_truth, dataset.corpus
+    if supplied is None:
+        return
+    problem = f"{corpus.name}: the supplied truth does not belong to these vectors"
+    remedy = "Fix that, or import the vectors without it"
+    if supplied.ndim != 2 or len(supplied) != len(dataset.queries) or not supplied.size:
+        raise InputError(
+            f"{problem}: its shape is {supplied.shape}, for {len(dataset.queries)} queries. {remedy}"
+        )
+    sample = np.unique(np.linspace(0, len(supplied) - 1, CHECKED_QUERIES).astype(int))
+    depth = min(CHECKED_DEPTH, supplied.shape[1], truth.ids.shape[1], corpus.rows)
+    queries, ids = dataset.queries[sample], supplied[sample, :depth].astype(np.int64)
+    last = truth.distances[sample, depth - 1]
+    agreement = _agreement(dataset.base, queries, ids, corpus.metric, last)
+    if agreement < AGREEMENT:
+        raise InputError(
+            f"{problem}: only {agreement:.0%} of a sample are true {corpus.metric} neighbours, "
+            f"{_cause(dataset, queries, ids, last)}. {remedy}"
+        )
+
+
+def _agreement(
+    base: NDArray, queries: NDArray, ids: NDArray, metric: Metric, last: NDArray
+) -> float:
+    inside = (ids >= 0) & (ids < len(base))
+    limit = last + FLOAT32_SLACK * np.abs(last) + (1e-6 if metric == "cosine" else 0)
+    near = distances(base, queries, np.where(inside, ids, 0), metric) <= limit[:, None]
+    return float((near & inside).mean())
+
+
+def _cause(dataset: Dataset, queries: NDArray, ids: NDArray, last: NDArray) -> str:
+    base, metric = dataset.base, dataset.corpus.metric
+    if _agreement(base, queries, ids - 1, metric, last) >= AGREEMENT:
+        return "because its ids count from 1, not 0"
+    if ids.max() >= len(base):
+        return f"and it names row {ids.max():,} of {len(base):,}, so it is for a larger base"
+    for other in set(get_args(Metric)) - {metric, "hamming"}:
+        last = nearest(base, queries, other, ids.shape[1]).distances[:, -1]
+        if _agreement(base, queries, ids, other, last) >= AGREEMENT:
+            return f"because it was computed for the metric {other}"
+    return "as if the rows were changed or reordered, or it was computed too coarsely"

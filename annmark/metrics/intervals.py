@@ -1,0 +1,33 @@
+"""Intervals over queries."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annmark.model import Estimate
+
+
+def mean_of_shares(shares: NDArray, confidence: float = 0.95) -> Estimate:
+    """The mean of values between 0 and 1, with an interval that holds near the ends too.
+
+    Each bound is a Bayesian bootstrap with one imagined worst case added (Gaffke's bound), through
+    a Beta distribution of the same mean and variance. For 0/1 values it is Clopper-Pearson.
+    """
+    tail = (1 - confidence) / 2
+    return Estimate(
+        float(shares.mean()), _lower_bound(shares, tail), 1 - _lower_bound(1 - shares, tail)
+    )
+
+
+def _lower_bound(shares: NDArray, tail: float) -> float:
+    from scipy.special import betaincinv
+
+    padded = np.append(shares, 0.0)
+    mean, variance = padded.mean(), padded.var() / (len(padded) + 1)
+    if not variance:
+        return 0.0
+    weight = mean * (1 - mean) / variance - 1
+    return float(betaincinv(mean * weight, (1 - mean) * weight, tail))
+
+
+def median_and_range(values: list[float]) -> Estimate:
+    return Estimate(float(np.median(values)), min(values), max(values))

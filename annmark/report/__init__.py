@@ -1,0 +1,1 @@
+"""Tables, plots and exports. These read results and never write into them."""

@@ -1,0 +1,72 @@
+"""Points and failures as flat records."""
+
+from typing import Any
+
+import msgspec
+
+from annmark.model import Experiment, Failure, Point, Recipe, Setting
+from annmark.report.wording import recall_definition
+
+Row = dict[str, Any]
+
+
+def point_row(point: Point, experiment: Experiment) -> Row:
+    build, answers, timing = point.build, point.answers, point.timing
+    percentiles = ("p50", "p95", "p99")
+    return _identity(experiment, build.recipe, answers.setting, "ok") | {
+        "recall": point.recall.value,
+        "recall_low": point.recall.low,
+        "recall_high": point.recall.high,
+        "qps": point.qps,
+        "qps_low": timing.qps.low,
+        "qps_high": timing.qps.high,
+        "rounds": len(timing.rounds),
+        "shared_rounds": point.heat.purpose == "shared",
+        "heat": point.heat.id,
+        **{f"{p}_ms": timing.latency and getattr(timing.latency, p) for p in percentiles},
+        "metrics": msgspec.to_builtins(answers.metrics),
+        **{f"{name}_ids": count for name, count in msgspec.structs.asdict(answers.faults).items()},
+        "flags": " ".join(timing.flags),
+        "build_seconds": build.seconds,
+        "index_bytes": build.index_bytes,
+        **{f"{name}_bytes": size for name, size in msgspec.structs.asdict(build.memory).items()},
+        "instance": build.id,
+        "provenance": msgspec.to_builtins(build.provenance),
+        "created": point.heat.created,
+    }
+
+
+def failure_row(failure: Failure, experiment: Experiment) -> Row:
+    return _identity(experiment, failure.recipe, failure.setting, failure.status) | {
+        **dict.fromkeys(("recall", "recall_low", "recall_high", "qps")),
+        "message": failure.message,
+        "log": failure.log,
+        "created": failure.created,
+    }
+
+
+def _identity(experiment: Experiment, recipe: Recipe, setting: Setting | None, status: str) -> Row:
+    run, conditions = experiment.run, recipe.conditions
+    return {
+        "dataset": run.corpus.name,
+        "algorithm": recipe.algorithm,
+        "build": recipe.params,
+        "search": setting.search if setting else {},
+        "mode": setting and setting.mode,
+        "offered_qps": setting and setting.rate,
+        "threads": 1 if setting and setting.mode == "serial" else conditions.threads,
+        "k": run.task.k,
+        "status": status,
+        "recall_definition": recall_definition(run),
+        "convention": run.goals.convention,
+        "experiment": experiment.name,
+        "metric": run.corpus.metric,
+        "dataset_digest": run.corpus.digest,
+        "queries": run.task.queries,
+        "implementation": recipe.implementation,
+        "isolation": conditions.isolation,
+        "build_threads": conditions.threads,
+        "memory_limit": conditions.memory_limit,
+        "cpu": conditions.machine.cpu,
+        "seed": recipe.seed,
+    }

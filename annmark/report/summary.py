@@ -1,0 +1,128 @@
+"""The answer that an experiment gives: QPS at each recall level, and the operating point."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import msgspec
+
+from annmark.metrics.fronts import fastest_at
+from annmark.model import Experiment, Mode, Point
+from annmark.report.operating_point import OperatingPoint, operating_point, projection_method
+from annmark.report.rows import failure_row, point_row
+from annmark.report.wording import FAULTS, FLAGS, recall_definition
+
+
+@dataclass(frozen=True)
+class Summary:
+    experiment: Experiment
+    fastest: dict[Mode, dict[str, dict[float, Point | None]]]  # by mode, algorithm and level
+    operating: dict[str, OperatingPoint]
+    notes: list[str]
+
+    def winner(self, mode: Mode, level: float) -> Point | None:
+        reached = (point for levels in self.fastest[mode].values() if (point := levels[level]))
+        return fastest_at(reached, level)
+
+    def to_json(self) -> dict[str, Any]:
+        run = self.experiment.run
+
+        def row(point: Point | None) -> dict[str, Any] | None:
+            return point_row(point, self.experiment) if point else None
+
+        def operating(found: OperatingPoint) -> dict[str, Any]:
+            projection = found.projection
+            return {
+                "measured": row(found.measured),
+                "measured_on_vcpus": run.conditions.threads,
+                "projection": projection
+                and {
+                    "low": row(projection.low),
+                    "high": row(projection.high),
+                    "gain": projection.gain,
+                    "measured_speedup": projection.speedup,
+                    "method": projection_method(run),
+                },
+            }
+
+        return {
+            "name": self.experiment.name,
+            "dataset": run.corpus.name,
+            "k": run.task.k,
+            "recall_definition": recall_definition(run),
+            "goals": msgspec.to_builtins(run.goals),
+            "fastest": {
+                mode: {
+                    name: {str(level): row(point) for level, point in levels.items()}
+                    for name, levels in algorithms.items()
+                }
+                for mode, algorithms in self.fastest.items()
+            },
+            "operating_point": {name: operating(found) for name, found in self.operating.items()},
+            "failures": [failure_row(f, self.experiment) for f in self.experiment.failures],
+            "notes": self.notes,
+        }
+
+
+def curves(points: Iterable[Point], mode: Mode) -> dict[str, list[Point]]:
+    found = defaultdict(list)
+    for point in points:
+        if point.mode == mode:
+            found[point.algorithm].append(point)
+    return dict(sorted(found.items()))
+
+
+def modes_of(experiment: Experiment) -> list[Mode]:
+    return [mode for mode in get_args(Mode) if any(p.mode == mode for p in experiment.points)]
+
+
+def summarise(experiment: Experiment) -> Summary:
+    run = experiment.run
+    fastest = {
+        mode: {
+            name: {level: fastest_at(points, level) for level in run.goals.levels}
+            for name, points in curves(experiment.points, mode).items()
+        }
+        for mode in modes_of(experiment)
+        if mode != "paced"
+    }
+    operating = {
+        name: operating_point([p for p in experiment.points if p.algorithm == name], run)
+        for name in curves(experiment.points, "batch")
+    }
+    summary = Summary(experiment, fastest, operating, [])
+    summary.notes.extend(_notes(summary))
+    return summary
+
+
+def _notes(summary: Summary) -> Iterator[str]:
+    run, points = summary.experiment.run, summary.experiment.points
+    if any(found.projection for found in summary.operating.values()):
+        yield projection_method(run)
+    quoted = [found.measured for found in summary.operating.values() if found.measured]
+    for mode, algorithms in summary.fastest.items():
+        table = [point for levels in algorithms.values() for point in levels.values() if point]
+        quoted += table
+        if len({point.heat.id for point in table}) > 1:
+            yield (
+                f"The {mode} speeds were not all timed in the same rounds, so small differences "
+                "between them mean little. One run of all these algorithms times them together."
+            )
+    for flag, meaning in FLAGS.items():
+        suspects = quoted if flag == "noisy" else points
+        if names := sorted({point.algorithm for point in suspects if flag in point.timing.flags}):
+            yield f"{', '.join(names)}: {meaning}."
+    for fault, meaning in FAULTS.items():
+        worst: dict[str, int] = defaultdict(int)
+        for point in quoted if fault == "missing" else points:
+            if count := getattr(point.answers.faults, fault):
+                worst[point.algorithm] = max(worst[point.algorithm], count)
+        for name, count in worst.items():
+            yield f"{name}: up to {count:,} {meaning} in one pass; none counts as a hit."
+    if run.corpus.metric == "cosine" and (run.corpus.zero_vectors or run.task.zero_queries):
+        yield (
+            f"{run.corpus.zero_vectors:,} base vectors and {run.task.zero_queries:,} queries are zero. "
+            "Their cosine to everything counts as 0, so any answer to a zero query is right."
+        )
+    yield from run.untried

@@ -1,0 +1,82 @@
+"""A summary as rows of words."""
+
+from dataclasses import dataclass
+
+from annmark.model import Point, label
+from annmark.report.operating_point import Projection
+from annmark.report.summary import Summary
+from annmark.report.wording import mode_name, recall_name, share
+
+NOT_REACHED = "not reached"
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    best: frozenset[tuple[int, int]] = frozenset()  # row and column
+
+
+def tables(summary: Summary) -> list[Table]:
+    run, found = summary.experiment.run, []
+    for mode, algorithms in summary.fastest.items():
+        best = frozenset(
+            (row, column)
+            for row, levels in enumerate(algorithms.values())
+            for column, (level, point) in enumerate(levels.items(), 1)
+            if point and point is summary.winner(mode, level)
+        )
+        found.append(
+            Table(
+                f"QPS at {recall_name(run)}, median (range); {mode_name(mode, run)}",
+                ["algorithm", *(f">= {level:g}" for level in run.goals.levels)],
+                [[name, *map(_speed, levels.values())] for name, levels in algorithms.items()],
+                best,
+            )
+        )
+    return [*found, _operating_table(summary)] if summary.operating else found
+
+
+def failure_lines(summary: Summary) -> list[str]:
+    return [
+        f"{label(f.recipe.algorithm, f.recipe.params, f.setting.search if f.setting else {})}"
+        f"{f' ({f.setting.mode})' if f.setting else ''}: {f.status}: {f.message}"
+        for f in summary.experiment.failures
+    ]
+
+
+def _operating_table(summary: Summary) -> Table:
+    run = summary.experiment.run
+    cores, goals = run.conditions.threads, run.goals
+    header = ["algorithm", f"measured on {cores} vCPU{'s' * (cores > 1)} (95% interval)"]
+    if cores < goals.target_vcpus:
+        header.append(f"projection to {goals.target_vcpus} vCPUs")
+    rows = [
+        [
+            name,
+            _recall(found.measured),
+            *([_projected(found.projection)] if found.projection else []),
+        ]
+        for name, found in summary.operating.items()
+    ]
+    title = f"Operating point: best {recall_name(run)} at {goals.target_qps:,.0f} QPS in batch mode"
+    return Table(title, header, rows)
+
+
+def _speed(point: Point | None) -> str:
+    if not point:
+        return NOT_REACHED
+    qps = point.timing.qps
+    return f"{qps.value:,.{int(qps.value < 100)}f} ({qps.low / qps.value - 1:+.0%} {qps.high / qps.value - 1:+.0%})"
+
+
+def _recall(point: Point | None) -> str:
+    if not point:
+        return NOT_REACHED
+    return f"{share(point.recall.value)} ({share(point.recall.low)} to {share(point.recall.high)})"
+
+
+def _projected(projection: Projection) -> str:
+    ends = [share(p.recall.value) if p else NOT_REACHED for p in (projection.low, projection.high)]
+    return " to ".join(dict.fromkeys(ends))

@@ -1,0 +1,73 @@
+"""Words and colours that the table, the plots and the exports share."""
+
+import itertools
+
+from annmark.model import Experiment, Mode, Point, Run, label
+
+PALETTE = "#0072b2 #e69f00 #009e73 #d55e00 #cc79a7 #56b4e9 #7b52ab #6b6b6b #8c564b #a6a600"
+FLAGS = {
+    "caches-answers": "the adapter caches answers, so repeated passes do not count: every pass "
+    "used slightly changed queries",
+    "faster-than-first": "repeated passes ran over three times as fast as the first, so something "
+    "outside the index may be caching; use more queries",
+    "noisy": "the machine was noisy (the middle half of the rounds spans over 15%); stop other "
+    "work and rerun with --force, or add --rounds",
+    "extra-threads": "a one-thread run used more than one core",
+    "generator-behind": "the load generator could not keep to its schedule, so latencies are "
+    "overstated",
+}
+FAULTS = {
+    "missing": "places left empty",
+    "invalid": "ids out of range",
+    "repeated": "repeated ids",
+    "surplus": "ids beyond k",
+}
+
+
+def recall_name(run: Run) -> str:
+    suffix = " (ann-benchmarks convention)" if run.goals.convention == "ann-benchmarks" else ""
+    return f"recall@{run.task.k}{suffix}"
+
+
+def recall_definition(run: Run) -> str:
+    k = run.task.k
+    if run.goals.convention == "ann-benchmarks":
+        return f"{recall_name(run)}: share of {k} answers within 0.001 of the last true distance"
+    return f"{recall_name(run)}: share of the true top {k} found, ties counted"
+
+
+def mode_name(mode: Mode, run: Run) -> str:
+    cores = f"{run.conditions.threads} core{'s' * (run.conditions.threads > 1)}"
+    return {
+        "serial": "serial: one query at a time on one core",
+        "batch": f"batch: all queries at once on {cores}",
+        "paced": f"paced: arrivals at a fixed rate on {cores}",
+    }[mode]
+
+
+def configuration(point: Point) -> str:
+    return (
+        f"{label('', point.build.recipe.params)}; {label('', point.answers.setting.search)}".strip(
+            "; "
+        )
+    )
+
+
+def colours(experiment: Experiment) -> dict[str, str]:
+    names = sorted({point.algorithm for point in experiment.points})
+    return dict(zip(names, itertools.cycle(PALETTE.split()), strict=False))
+
+
+def setup(run: Run) -> str:
+    corpus, conditions = run.corpus, run.conditions
+    dimension = f"{8 * corpus.dimension} bits" if corpus.metric == "hamming" else corpus.dimension
+    return (
+        f"{corpus.rows:,} x {dimension}, {corpus.metric}, {run.task.queries:,} queries; "
+        f"{conditions.machine.cpu}, {conditions.isolation}"
+    )
+
+
+def share(value: float) -> str:
+    """Three decimals, or as many as it takes not to round up to 1."""
+    texts = (f"{value:.{decimals}f}" for decimals in range(3, 12))
+    return next((text for text in texts if text.startswith("0")), "1.000")

@@ -1,0 +1,1 @@
+"""Results, and the cache of things that can be made again."""

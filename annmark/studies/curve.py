@@ -1,0 +1,58 @@
+"""Measure one build's curve."""
+
+from collections.abc import Sequence
+
+from annmark.catalog.parameters import Space
+from annmark.digest import digest
+from annmark.measure.final import Timed, time_own
+from annmark.measure.heat import Rounds
+from annmark.measure.trial import Trial
+from annmark.measure.workloads import sample
+from annmark.model import Mode, Params, Setting, Workload
+from annmark.studies.config import Sweep
+from annmark.studies.effort import SATURATED, Walk, near_qps
+
+SCOUT_QUERIES = 1000
+
+
+def walk_on(trial: Trial, workload: Workload, mode: Mode, space: Space) -> Walk:
+    return Walk(lambda search: trial.entry(workload, Setting(search, mode)), space)
+
+
+def lead_mode(sweep: Sweep) -> Mode:
+    """The mode that steers. Serial passes are the steadier."""
+    return "serial" if "serial" in sweep.modes else "batch"
+
+
+def measure_curve(trial: Trial, spaces: Sequence[Space], sweep: Sweep) -> list[Timed]:
+    searches = [
+        search
+        for space in spaces
+        for search in (_choose(trial, space, sweep) if space.free else [space.values])
+    ]
+    entries = [
+        entry
+        for mode in dict.fromkeys(sweep.modes)
+        for search in {digest(search): search for search in searches}.values()
+        if (entry := trial.entry(trial.bench.workload, Setting(search, mode)))
+    ]
+    return time_own(trial.bench, entries, Rounds(sweep.rounds, sweep.round_seconds))
+
+
+def _choose(trial: Trial, space: Space, sweep: Sweep) -> list[Params]:
+    """Scout on a sample of the queries, then settle each level on all of them."""
+    bench = trial.bench
+    scout = walk_on(trial, sample(bench.workload, SCOUT_QUERIES), lead_mode(sweep), space)
+    path = scout.climb(max(SATURATED, *sweep.levels))
+    chosen = [entry.search for entry in path + scout.fill(path)]
+
+    full = walk_on(trial, bench.workload, lead_mode(sweep), space)
+    for level in sweep.levels:
+        if (guess := scout.aim(level)) and (settled := full.least_effort(guess.search, level)):
+            chosen.append(settled.search)
+
+    if "batch" in sweep.modes:
+        batch = walk_on(trial, bench.workload, "batch", space)
+        measured = [entry for search in chosen if (entry := batch.at(search))]
+        chosen += near_qps(measured, space, sweep.target_qps)
+    return chosen

@@ -1,0 +1,138 @@
+"""Choose search settings for one build: walk from cheap to dear, then aim at the goals."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from annmark.catalog.parameters import Space
+from annmark.digest import digest
+from annmark.measure.trial import Entry
+from annmark.metrics.fronts import fastest_at, front, reaches
+from annmark.model import Params
+
+SATURATED = 0.998
+RESOLUTION = 1.04  # of the effort knob, when aiming at a recall
+WIDEST_GAP = 0.08  # in recall, between neighbouring points
+SMALLEST_PROGRESS = 0.03
+QPS_MARGINS = (1.05, 1.3)  # a single pass tells the speed only roughly
+
+
+def progress(recall: float) -> float:
+    """Recall on a scale where it grows about evenly with the logarithm of effort."""
+    return -math.log(1.001 - recall)
+
+
+@dataclass
+class Walk:
+    """The first free knob is the effort knob; any others trade against it."""
+
+    probe: Callable[[Params], Entry | None]
+    space: Space
+    seen: dict[str, Entry | None] = field(default_factory=dict)
+
+    @property
+    def effort(self) -> str:
+        return next(iter(self.space.free))
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for entry in self.seen.values() if entry]
+
+    def at(self, search: Params) -> Entry | None:
+        key = digest(search)
+        if key not in self.seen:
+            self.seen[key] = self.probe(search)
+        return self.seen[key]
+
+    def climb(self, goal: float = SATURATED) -> list[Entry]:
+        """From the cheapest setting, turn whichever knob buys the most recall for its time."""
+        here = self.at(self.space.values | {name: r.low for name, r in self.space.free.items()})
+        path, stalls = [], 0
+        while here:
+            path.append(here)
+            if reaches(here.recall.value, goal) or stalls == 3:
+                break
+            steps = [
+                step
+                for name, span in self.space.free.items()
+                if here.search[name] < span.high
+                and (step := self.at(here.search | {name: span.up(here.search[name])}))
+            ]
+            step = max(steps, key=lambda step: _worth(path[-1], step), default=None)
+            # Low recall can rise slowly at first, so only a flat stretch higher up is saturation.
+            flat = step and here.recall.value > 0.5 and _gain(here, step) < SMALLEST_PROGRESS
+            here, stalls = step, stalls + 1 if flat else 0
+        return path
+
+    def fill(self, path: list[Entry]) -> list[Entry]:
+        """Points halfway, where the curve bends too far between two."""
+        halves = [
+            self.at(_between(low.search, high.search, self.space.free, 0.5))
+            for low, high in itertools.pairwise(path)
+            if high.recall.value - low.recall.value > WIDEST_GAP and high.recall.value > 0.7
+        ]
+        return [entry for entry in halves if entry]
+
+    def aim(self, level: float) -> Entry | None:
+        """The fastest setting that just reaches a recall."""
+        start = fastest_at(self.entries, level)
+        best = start and self.least_effort(start.search, level)
+        for name, span in list(self.space.free.items())[1:]:
+            for turn in (span.down, span.up):
+                while best and (value := turn(best.search[name])) != best.search[name]:
+                    rival = self.least_effort(best.search | {name: value}, level, best.qps)
+                    if not rival or rival.qps <= best.qps:
+                        break
+                    best = rival
+        return best
+
+    def least_effort(self, start: Params, level: float, to_beat: float = 0) -> Entry | None:
+        """Turn the effort knob alone until it brackets the level closely."""
+        name, span = self.effort, self.space.free[self.effort]
+        value, strides = start[name], (1.1**2**n for n in itertools.count())
+        while self.at(start | {name: value}):
+            line = [e for e in self.entries if e.search | {name: 0} == start | {name: 0}]
+            line.sort(key=lambda entry: entry.search[name])
+            above = next((e for e in line if reaches(e.recall.value, level)), None)
+            cheaper = [e for e in line if not above or e.search[name] < above.search[name]]
+            below = cheaper[-1] if cheaper else None
+            if above and below:
+                low, high = below.search[name], above.search[name]
+                if high - low == 1 or high <= low * RESOLUTION:
+                    return above
+                share = (progress(level) - progress(below.recall.value)) / _gain(below, above)
+                guess = math.ceil(low * (high / low) ** min(max(share, 0.1), 0.9))
+                value = min(max(guess, low + 1), high - 1)
+            elif above:
+                if above.search[name] <= span.low:
+                    return above
+                value = max(span.low, int(above.search[name] / next(strides)))
+            else:
+                if line[-1].search[name] >= span.high or line[-1].qps < to_beat:
+                    return None
+                value = min(span.high, math.ceil(line[-1].search[name] * next(strides)))
+        return None
+
+
+def near_qps(entries: Iterable[Entry], space: Space, target: float) -> list[Params]:
+    """Settings expected to run just above a throughput."""
+    found = []
+    for fast, slow in itertools.pairwise(front(entries)):
+        for qps in (target * margin for margin in QPS_MARGINS):
+            if fast.qps > qps > slow.qps:
+                share = math.log(fast.qps / qps) / math.log(fast.qps / slow.qps)
+                found.append(_between(fast.search, slow.search, space.free, share))
+    return found
+
+
+def _between(low: Params, high: Params, knobs: Iterable[str], share: float) -> Params:
+    return low | {name: round(low[name] * (high[name] / low[name]) ** share) for name in knobs}
+
+
+def _gain(before: Entry, after: Entry) -> float:
+    return progress(after.recall.value) - progress(before.recall.value)
+
+
+def _worth(before: Entry, after: Entry) -> float:
+    return _gain(before, after) / max(math.log(before.qps / after.qps), 0.1)

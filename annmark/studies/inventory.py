@@ -1,0 +1,65 @@
+"""What can run here, and getting it installed."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from annmark.catalog.algorithms import algorithm_names, read_algorithm
+from annmark.catalog.datasets import manifest_paths, read_manifest
+from annmark.catalog.folders import Catalog
+from annmark.isolation import choice
+from annmark.isolation.images import Image
+from annmark.isolation.venvs import Venv
+from annmark.model import Algorithm, InputError, TrialError, Wish
+
+
+def dockerfile(catalog: Catalog) -> Path:
+    return catalog.glob("install/Dockerfile")[0]
+
+
+def install(
+    algorithms: Iterable[str] = (),
+    isolation: Wish = "auto",
+    *,
+    base_image: str | None = None,
+    catalogs: Iterable[str | Path] = (),
+) -> dict[str, TrialError | None]:
+    """Prepare environments, for all algorithms by default. Gives each one's failure, or None."""
+    catalog = Catalog(catalogs)
+    wanted = [
+        read_algorithm(catalog, name) for name in list(algorithms) or algorithm_names(catalog)
+    ]
+    if base_image and isolation == "venv":
+        raise InputError("--base-image is for --isolation docker")
+    chosen = choice.choose("docker" if base_image else isolation, wanted)
+    ready = choice.prepare(wanted, chosen, dockerfile(catalog), base_image)
+    return {name: got if isinstance(got, TrialError) else None for name, got in ready.items()}
+
+
+def inventory(catalogs: Iterable[str | Path] = ()) -> dict[str, list[dict[str, Any]]]:
+    """The algorithms and datasets of the catalogs."""
+    catalog = Catalog(catalogs)
+    return {
+        "algorithms": [
+            _describe(read_algorithm(catalog, name)) for name in algorithm_names(catalog)
+        ],
+        "datasets": [
+            {"name": name} | msgspec.to_builtins(read_manifest(path))
+            for name, path in manifest_paths(catalog).items()
+        ],
+    }
+
+
+def _describe(algorithm: Algorithm) -> dict[str, Any]:
+    installed = ["venv"] if Venv(algorithm).is_ready() else []
+    with suppress(InputError):  # no engine
+        installed += ["docker"] if Image(algorithm).is_ready() else []
+    return {
+        "name": algorithm.name,
+        "metrics": list(algorithm.metrics),
+        "installed": installed,
+        "unavailable": None if installed else choice.obstacle(algorithm, "venv"),
+    }

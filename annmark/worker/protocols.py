@@ -1,0 +1,45 @@
+"""What an adapter must do, and what more it may do."""
+
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from numpy.typing import NDArray
+
+
+@runtime_checkable
+class Adapter(Protocol):
+    def __init__(self, metric: str, threads: int, workdir: Path) -> None: ...
+
+    def build(self, vectors: NDArray, **params: Any) -> None: ...
+
+    def configure(self, **params: Any) -> None: ...
+
+    def search(self, query: NDArray, k: int) -> NDArray:
+        """Row numbers, best first. Return fewer than k, or -1, where there are no more."""
+
+
+@runtime_checkable
+class Batching(Protocol):
+    def search_batch(self, queries: NDArray, k: int, threads: int) -> NDArray:
+        """One row of ids per query. Without this, single searches run in forked processes."""
+
+
+@runtime_checkable
+class Saving(Protocol):
+    def save(self, folder: Path) -> None:
+        """Write the whole index into an empty folder, whose size is reported as the index size."""
+
+    def load(self, folder: Path, dimension: int) -> None:
+        """Take the place of `build`. The folder is read-only; `dimension` is the row length."""
+
+
+@runtime_checkable
+class Reranking(Protocol):
+    def shortlist(self, queries: NDArray, k: int) -> NDArray:
+        """The candidates that a search for k would rerank, one row per query. Not timed."""
+
+
+@runtime_checkable
+class Reopening(Protocol):
+    def reopen(self) -> None:
+        """Called in a forked searcher, to renew what a fork cannot share, such as a connection."""
