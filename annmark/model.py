@@ -52,7 +52,7 @@ class Neighbours:
     distances: NDArray
 
 
-class Corpus(Frozen):
+class Corpus(Frozen, frozen=True):
     """What the records remember of a dataset's base vectors."""
 
     name: str
@@ -74,7 +74,7 @@ class Dataset:
     supplied_truth: NDArray | None = None
 
 
-class Task(Frozen):
+class Task(Frozen, frozen=True):
     """What the records remember of a workload."""
 
     digest: str
@@ -93,7 +93,7 @@ class Workload:
     truth: Neighbours
 
 
-class Environment(Frozen):
+class Environment(Frozen, frozen=True):
     """Where an adapter runs: `install/<library>.txt` holds the pins."""
 
     library: str = "numpy"
@@ -103,7 +103,7 @@ class Environment(Frozen):
     shared_memory: str | None = None
 
 
-class Knob(Frozen):
+class Knob(Frozen, frozen=True):
     """A whole-number parameter that a sweep may turn. A string is a formula."""
 
     default: int | str
@@ -125,20 +125,20 @@ class Algorithm:
     by_default: bool | str
 
 
-class Estimate(Frozen):
+class Estimate(Frozen, frozen=True):
     value: float
     low: float
     high: float
 
 
-class Machine(Frozen):
+class Machine(Frozen, frozen=True):
     cpu: str
     architecture: str
     cores: int
     memory_gib: int
 
 
-class Conditions(Frozen):
+class Conditions(Frozen, frozen=True):
     """Speeds measured under different conditions are never pooled."""
 
     machine: Machine
@@ -147,7 +147,7 @@ class Conditions(Frozen):
     memory_limit: int | None
 
 
-class Recipe(Frozen):
+class Recipe(Frozen, frozen=True):
     """Everything that decides what a build is."""
 
     corpus: Corpus
@@ -159,7 +159,7 @@ class Recipe(Frozen):
     conditions: Conditions
 
 
-class Memory(Frozen):
+class Memory(Frozen, frozen=True):
     """Bytes above the worker's own needs; None where the system does not tell."""
 
     peak: int | None = None
@@ -167,7 +167,7 @@ class Memory(Frozen):
     mapped: int | None = None
 
 
-class Provenance(Frozen):
+class Provenance(Frozen, frozen=True):
     annmark: str
     python: str
     packages: dict[str, str]
@@ -175,7 +175,7 @@ class Provenance(Frozen):
     limits: dict[str, Any]  # the limits that really held
 
 
-class Setting(Frozen):
+class Setting(Frozen, frozen=True):
     """One way to ask an index."""
 
     search: Params
@@ -183,12 +183,12 @@ class Setting(Frozen):
     rate: float | None = None  # queries offered per second, in paced mode
 
 
-class Record(Frozen):
+class Record(Frozen, frozen=True):
     id: str
     created: str
 
 
-class Build(Record):
+class Build(Record, frozen=True):
     recipe: Recipe
     seconds: float
     index_bytes: int | None
@@ -196,7 +196,7 @@ class Build(Record):
     provenance: Provenance
 
 
-class Faults(Frozen):
+class Faults(Frozen, frozen=True):
     """Counts of returned ids that were misses for a reason other than distance."""
 
     missing: int = 0
@@ -205,7 +205,7 @@ class Faults(Frozen):
     surplus: int = 0
 
 
-class Answers(Record):
+class Answers(Record, frozen=True):
     """One pass over all queries. Ids, hits and latencies are stored beside it."""
 
     build: str
@@ -218,7 +218,7 @@ class Answers(Record):
     remembers: bool
 
 
-class Latency(Frozen):
+class Latency(Frozen, frozen=True):
     """Percentiles in milliseconds, pooled over rounds and cores."""
 
     p50: float
@@ -226,7 +226,7 @@ class Latency(Frozen):
     p99: float
 
 
-class Timing(Frozen):
+class Timing(Frozen, frozen=True):
     answers: str
     qps: Estimate  # the median and the range of the rounds
     rounds: dict[int, float]
@@ -235,14 +235,14 @@ class Timing(Frozen):
     speedup: float | None = None  # of all cores over one
 
 
-class Heat(Record):
+class Heat(Record, frozen=True):
     """Timings from one set of alternating rounds. Raw latencies are stored beside it."""
 
     purpose: Purpose
     timings: tuple[Timing, ...]
 
 
-class Failure(Record):
+class Failure(Record, frozen=True):
     recipe: Recipe
     task: Task
     setting: Setting | None  # None when the build itself failed
@@ -252,7 +252,7 @@ class Failure(Record):
     voids: str | None = None  # answers that no longer count
 
 
-class Goals(Frozen):
+class Goals(Frozen, frozen=True):
     """The questions that a report answers."""
 
     convention: Convention = "annmark"
@@ -262,7 +262,7 @@ class Goals(Frozen):
     p99: float | None = None
 
 
-class Run(Record):
+class Run(Record, frozen=True):
     corpus: Corpus
     task: Task
     conditions: Conditions

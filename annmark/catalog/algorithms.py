@@ -10,7 +10,7 @@ from annmark.documents import read_yaml
 from annmark.model import METRIC_NAMES, Algorithm, Environment, Frozen, InputError, Knob
 
 
-class Manifest(Frozen):
+class Manifest(Frozen, frozen=True):
     metrics: tuple[str, ...]
     dtypes: tuple[str, ...] = ("float32",)
     environment: Environment = Environment()

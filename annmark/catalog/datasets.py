@@ -7,7 +7,7 @@ from annmark.documents import read_yaml
 from annmark.model import Frozen, Metric
 
 
-class Manifest(Frozen):
+class Manifest(Frozen, frozen=True):
     description: str
     terms: str
     metric: Metric

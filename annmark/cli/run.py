@@ -107,6 +107,7 @@ def command(
         for summary in summaries:
             print_summary(summary)
     files = write_outputs(outcome.experiments, results, replace=outcome.changed)
+    sys.stdout.flush()
     log.info("\nSee %s", ", ".join(map(str, files)) or results)
     if as_json:
         print_json(

@@ -65,8 +65,11 @@ class Process(Protocol):
 class Sandbox(Protocol):
     """A library's installed environment."""
 
-    identity: str
-    image: str | None
+    @property
+    def identity(self) -> str: ...
+
+    @property
+    def image(self) -> str | None: ...
 
     def launch(self, job: Job) -> Process: ...
 

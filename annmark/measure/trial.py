@@ -137,7 +137,7 @@ def work_on(
 
 
 def _remembers(index: Index, workload: Workload, setting: Setting) -> bool:
-    """Whether repeated queries are far faster than equally hard new ones, three times out of three."""
+    """Whether repeated queries are far faster than equally hard new ones, three times running."""
     rows = np.arange(min(12, workload.task.queries))
     unpaced = Setting(setting.search, "batch" if setting.mode == "paced" else setting.mode)
 

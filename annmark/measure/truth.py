@@ -47,7 +47,8 @@ def check_supplied_truth(dataset: Dataset, truth: Neighbours) -> None:
     remedy = "Fix that, or import the vectors without it"
     if supplied.ndim != 2 or len(supplied) != len(dataset.queries) or not supplied.size:
         raise InputError(
-            f"{problem}: its shape is {supplied.shape}, for {len(dataset.queries)} queries. {remedy}"
+            f"{problem}: its shape is {supplied.shape}, for {len(dataset.queries)} queries. "
+            f"{remedy}"
         )
     sample = np.unique(np.linspace(0, len(supplied) - 1, CHECKED_QUERIES).astype(int))
     depth = min(CHECKED_DEPTH, supplied.shape[1], truth.ids.shape[1], corpus.rows)

@@ -50,7 +50,7 @@ def assemble(store: Store, superseded: bool = False) -> list[Experiment]:
         for name, implementation in run.implementations.items()
     }
 
-    def is_current(recipe: Recipe, place: object) -> bool:
+    def is_current(recipe: Recipe, place: tuple[object, ...]) -> bool:
         return wanted.get((place, recipe.algorithm)) == (recipe.implementation, recipe.seed)
 
     builds = {build.id: build for build in store.all(Build)}

@@ -79,7 +79,7 @@ def modes_of(experiment: Experiment) -> list[Mode]:
 
 def summarise(experiment: Experiment) -> Summary:
     run = experiment.run
-    fastest = {
+    fastest: dict[Mode, dict[str, dict[float, Point | None]]] = {
         mode: {
             name: {level: fastest_at(points, level) for level in run.goals.levels}
             for name, points in curves(experiment.points, mode).items()
@@ -122,7 +122,7 @@ def _notes(summary: Summary) -> Iterator[str]:
             yield f"{name}: up to {count:,} {meaning} in one pass; none counts as a hit."
     if run.corpus.metric == "cosine" and (run.corpus.zero_vectors or run.task.zero_queries):
         yield (
-            f"{run.corpus.zero_vectors:,} base vectors and {run.task.zero_queries:,} queries are zero. "
-            "Their cosine to everything counts as 0, so any answer to a zero query is right."
+            f"{run.corpus.zero_vectors:,} base vectors and {run.task.zero_queries:,} queries are "
+            "zero. Their cosine to everything counts as 0, so any answer to a zero query is right."
         )
     yield from run.untried

@@ -68,7 +68,8 @@ def _speed(point: Point | None) -> str:
     if not point:
         return NOT_REACHED
     qps = point.timing.qps
-    return f"{qps.value:,.{int(qps.value < 100)}f} ({qps.low / qps.value - 1:+.0%} {qps.high / qps.value - 1:+.0%})"
+    spread = f"{qps.low / qps.value - 1:+.0%} {qps.high / qps.value - 1:+.0%}"
+    return f"{qps.value:,.{int(qps.value < 100)}f} ({spread})"
 
 
 def _recall(point: Point | None) -> str:

@@ -21,7 +21,7 @@ Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0, lt=1e12)]
 
 
-class Grid(Frozen):
+class Grid(Frozen, frozen=True):
     build: Axes | None = None
     search: Axes | None = None
 
@@ -29,7 +29,7 @@ class Grid(Frozen):
 Algorithms = dict[str, Grid | list[Grid] | None] | list[str]
 
 
-class Source(Frozen):
+class Source(Frozen, frozen=True):
     """A dataset with choices of its own."""
 
     name: str
@@ -38,7 +38,7 @@ class Source(Frozen):
     algorithms: Algorithms | None = None
 
 
-class Sweep(Frozen):
+class Sweep(Frozen, frozen=True):
     datasets: Annotated[list[str | Source], Meta(min_length=1)] = msgspec.field(
         default_factory=lambda: ["demo"]
     )
@@ -122,7 +122,7 @@ def expand(axes: Axes | None, declared: dict[str, Any] | None, place: str) -> li
     """Every combination, once. An algorithm that declares no parameters takes any."""
     parts = [
         {name: value if isinstance(value, list) else [value] for name, value in part.items()}
-        for part in (axes if isinstance(axes, list) and axes else [axes or {}])
+        for part in ([axes] if isinstance(axes, dict) else axes or [{}])
     ]
     for part in parts:
         for name, values in part.items():

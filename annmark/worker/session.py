@@ -51,7 +51,8 @@ class Session:
 
     def build(self, vectors: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
         # Copy-on-write: an adapter may edit its input, and the file stays as it is.
-        mapped = np.asarray(np.memmap(mode="c", **vectors | {"shape": tuple(vectors["shape"])}))
+        vectors["shape"] = tuple(vectors["shape"])
+        mapped = np.asarray(np.memmap(mode="c", **vectors))
         mapped.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()  # reading is not building
         meter = process.MemoryMeter()
         began = time.perf_counter()

@@ -1,0 +1,79 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import annmark
+from annmark.files import cache_folder
+from annmark.isolation.containers import engine
+
+ROOT = Path(__file__).parents[1]
+TEST_BASE_IMAGE = "annmark-base"
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """An empty cache, but for the user's installed environments, which take long to make."""
+    folder = tmp_path_factory.mktemp("cache")
+    (folder / "environments").symlink_to(cache_folder("environments"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ANNMARK_CACHE", str(folder))
+        yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("ANNMARK_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("ANNMARK_TEST_DATA names no folder of real data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def docker_engine():
+    """An engine that holds every library's image."""
+    try:
+        client = engine()
+    except annmark.InputError as error:
+        pytest.skip(str(error))
+    missing = [
+        algorithm["name"]
+        for algorithm in annmark.inventory()["algorithms"]
+        if "docker" not in algorithm["installed"] and not algorithm["unavailable"]
+    ]
+    if missing:
+        if not client.images.list(TEST_BASE_IMAGE):
+            pytest.skip("no images: run `annmark install --isolation docker`")
+        assert not any(annmark.install(missing, "docker", base_image=TEST_BASE_IMAGE).values())
+    return client
+
+
+@pytest.fixture(scope="session", params=["venv", pytest.param("docker", marks=pytest.mark.docker)])
+def isolation(request):
+    if request.param == "docker":
+        request.getfixturevalue("docker_engine")
+    return request.param
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Run the real command in the test's folder, and check its exit code."""
+
+    def call(*arguments, code=0):
+        command = [sys.executable, "-m", "annmark", *map(str, arguments)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+        assert done.returncode == code, done.stderr
+        assert code != 2 or "Traceback" not in done.stderr
+        return done
+
+    return call
