@@ -31,10 +31,10 @@ CHEAP_SETTINGS = {
 }
 DO_NOTHING = b"""
 class Adapter:
-    def __init__(self, metric, threads, workdir): ...
+    def __init__(self, metric, threads, workdir): self.ids = np.arange(10)
     def build(self, vectors): ...
     def configure(self): ...
-    def search(self, query, k): return ()
+    def search(self, query, k): return self.ids
 """
 # The bare loop reports its nanoseconds through the one untimed call that returns integers.
 BARE_LOOP = b"""

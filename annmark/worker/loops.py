@@ -36,7 +36,9 @@ def warm_up(search: Search, queries: Sequence[Any], k: int, seconds: float) -> S
             break
         search(query, k)
     if first is second or np.may_share_memory(first, second):
-        return lambda query, k: np.array(search(query, k))
+        kept = np.array(second)
+        if any(not np.array_equal(search(query, k), kept) for query in queries):
+            return lambda query, k: np.array(search(query, k))
     return search
 
 
