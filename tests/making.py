@@ -5,7 +5,7 @@ import textwrap
 import h5py
 import numpy as np
 
-from annmark import Sweep
+from annmark import Sweep, run
 
 
 def clustered(rows, dimension=16, seed=0):
@@ -60,3 +60,10 @@ def write_algorithm(catalog, name, methods="pass", manifest="metrics: [euclidean
 def brief_sweep(dataset, algorithms, **changes):
     brief = {"modes": ["serial"], "rounds": 3, "round_seconds": 0.002, "isolation": "venv"}
     return Sweep().changed(datasets=[str(dataset)], algorithms=algorithms, **brief | changes)
+
+
+def run_in(folder, dataset, algorithms, **changes):
+    """A brief sweep, with the folder's `catalog` and `results`."""
+    (folder / "catalog").mkdir(exist_ok=True)
+    sweep = brief_sweep(dataset, algorithms, **changes)
+    return run(sweep, folder / "results", catalogs=[folder / "catalog"])
