@@ -5,14 +5,17 @@ import gc
 import os
 import resource
 import sys
+import threading
 import time
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 LINUX = sys.platform == "linux"
 PR_SET_CHILD_SUBREAPER = 36
 LONGEST_SPIN = 0.3  # seconds; Intel's OpenMP spins for 0.2
+SAMPLE_SECONDS = 0.05
+FILE_PAGES = ("RssFile", "RssShmem")
 
 
 def adopt_orphans() -> None:
@@ -56,16 +59,41 @@ class MemoryMeter:
 
     def __init__(self) -> None:
         self.baseline = self._private()
+        self.most_private = self.most_files = 0
         with suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")  # forget the earlier peak
 
+    @contextmanager
+    def sampling(self) -> Iterator[None]:
+        done = threading.Event()
+
+        def sample() -> None:
+            while not done.wait(SAMPLE_SECONDS):
+                # Not the tree: a child that has just been forked shows this memory once more.
+                me = [Path("/proc/self")]
+                self.most_private = max(self.most_private, _status("RssAnon", processes=me))
+                self.most_files = max(self.most_files, _status(*FILE_PAGES, processes=me))
+
+        sampler = threading.Thread(target=sample, daemon=True)
+        sampler.start()
+        try:
+            yield
+        finally:
+            done.set()
+            sampler.join()
+
     def peak(self) -> int | None:
-        """Call while the input is still mapped: its pages count towards the kernel's peak."""
+        """Call while the input is still mapped: its pages count towards the kernel's peak.
+
+        The kernel's peak misses no moment, but cannot tell files from private memory, and the
+        samples are the other way round. Each gives too little at worst, so the larger counts.
+        """
         if not LINUX:
             return None
         ended_child = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
-        files = _status("RssFile") + _status("RssShmem")
-        return max(0, max(_status("VmHWM"), ended_child) - files - self.baseline)
+        files = max(self.most_files, _status(*FILE_PAGES))
+        kernel = max(_status("VmHWM"), ended_child) - files
+        return max(0, max(kernel, self.most_private) - self.baseline)
 
     def retained(self) -> int | None:
         return max(0, self._private() - self.baseline) if LINUX else None
@@ -89,10 +117,10 @@ class MemoryMeter:
         return _status("RssAnon")
 
 
-def _status(field: str) -> int:
+def _status(*fields: str, processes: list[Path] | None = None) -> int:
     total = 0
-    for process in tree():
+    for process in processes or tree():
         with suppress(OSError):
             lines = (process / "status").read_text().splitlines()
-            total += sum(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))
+            total += sum(int(line.split()[1]) for line in lines if line.split(":")[0] in fields)
     return total * 1024

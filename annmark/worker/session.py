@@ -55,9 +55,10 @@ class Session:
         mapped = np.asarray(np.memmap(mode="c", **vectors))
         mapped.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()  # reading is not building
         meter = process.MemoryMeter()
-        began = time.perf_counter()
-        self.adapter.build(mapped, **params)
-        seconds = time.perf_counter() - began
+        with meter.sampling():
+            began = time.perf_counter()
+            self.adapter.build(mapped, **params)
+            seconds = time.perf_counter() - began
         peak = meter.peak()
         del mapped
         memory = {
