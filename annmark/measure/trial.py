@@ -140,8 +140,12 @@ def _remembers(index: Index, workload: Workload, setting: Setting) -> bool:
     """Whether repeated queries are far faster than equally hard new ones, three times running."""
     rows = np.arange(min(12, workload.task.queries))
     unpaced = Setting(setting.search, "batch" if setting.mode == "paced" else setting.mode)
+    # Forked searchers fill a cache each, so among many of them few repeats would meet one.
+    cores = None if index.can("Batching") else 1
 
     def seconds(nudge: bool) -> float:
-        return index.search(workload, unpaced, rows, repeats=6, nudge=nudge, warm_up=0).seconds
+        return index.search(
+            workload, unpaced, rows, repeats=6, cores=cores, nudge=nudge, warm_up=0
+        ).seconds
 
     return all(CACHE_SPEEDUP * seconds(nudge=False) < seconds(nudge=True) for _ in range(3))
