@@ -45,9 +45,11 @@ class Worker:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def ask(self, command: str, timeout: float | None, **arguments: Any) -> Any:
+        request = json.dumps({"command": command, **arguments}).encode() + b"\n"
+        self.process.watch()  # quick commands would never be watched otherwise
         try:
-            self.process.send(json.dumps({"command": command, **arguments}).encode() + b"\n")
-        except OSError:
+            self.process.send(request)
+        except (OSError, ValueError):  # the channel is broken, or closed
             raise self._death(command) from None
         line = self._await_reply(command, timeout)
         try:
