@@ -47,21 +47,28 @@ class Venv:
         with FileLock(f"{self.folder}.lock"):
             if self.is_ready():
                 return
-            wanted = self.algorithm.environment
-            log.info("Installing %s into its own environment", wanted.library)
-            shutil.rmtree(self.folder, ignore_errors=True)
-            # uv can fetch another Python; pip knows the user's mirror and certificates.
-            python = wanted.python or sys.executable
-            self._run(uv.find_uv_bin(), "venv", "--no-project", "--python", python, self.folder)
-            pins = self.folder / "pins.txt"
-            pins.write_text(self.algorithm.pins)
-            pip = [sys.executable, "-m", "pip", "--python", self.python]
-            self._run(*pip, "install", "--no-cache-dir", "--no-compile", "--requirement", pins)
-            with atomic(self.receipt) as draft:
-                draft.write_text(self._run(self.python, "-V") + self._run(*pip, "freeze"))
+            try:
+                self._make()
+            except BaseException:
+                shutil.rmtree(self.folder, ignore_errors=True)
+                raise
 
     def launch(self, job: Job) -> "LocalProcess":
         return LocalProcess(self.python, job)
+
+    def _make(self) -> None:
+        wanted = self.algorithm.environment
+        log.info("Installing %s into its own environment", wanted.library)
+        shutil.rmtree(self.folder, ignore_errors=True)
+        # uv can fetch another Python; pip knows the user's mirror and certificates.
+        python = wanted.python or sys.executable
+        self._run(uv.find_uv_bin(), "venv", "--no-project", "--python", python, self.folder)
+        pins = self.folder / "pins.txt"
+        pins.write_text(self.algorithm.pins)
+        pip = [sys.executable, "-m", "pip", "--python", self.python]
+        self._run(*pip, "install", "--no-cache-dir", "--no-compile", "--requirement", pins)
+        with atomic(self.receipt) as draft:
+            draft.write_text(self._run(self.python, "-V") + self._run(*pip, "freeze"))
 
     def _run(self, *command: Any) -> str:
         variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
