@@ -64,6 +64,6 @@ def brief_sweep(dataset, algorithms, **changes):
 
 def run_in(folder, dataset, algorithms, **changes):
     """A brief sweep, with the folder's `catalog` and `results`."""
-    (folder / "catalog").mkdir(exist_ok=True)
+    (folder / "catalog" / "algorithms").mkdir(parents=True, exist_ok=True)
     sweep = brief_sweep(dataset, algorithms, **changes)
     return run(sweep, folder / "results", catalogs=[folder / "catalog"])
