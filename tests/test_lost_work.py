@@ -279,3 +279,12 @@ def test_each_dataset_has_its_own_grid(tmp_path, dataset):
         found.name: [point.answers.setting.search["p"] for point in found.points]
         for found in outcome.experiments
     } == {"small": [1], "other": [2, 3]}
+
+
+def test_a_damaged_saved_index_is_built_again(tmp_path, dataset):
+    run_in(tmp_path, dataset, {"saving": {"search": {"p": 1}}})
+    (cache_folder("shelf") / stored(tmp_path, Build)[0].id / "vectors.npy").write_bytes(b"torn")
+    outcome = run_in(tmp_path, dataset, {"saving": {"search": {"p": [1, 2]}}})
+    assert not outcome.failures
+    _, rebuilt = stored(tmp_path, Build)
+    assert [point.build for point in outcome.experiments[0].points] == [rebuilt] * 2

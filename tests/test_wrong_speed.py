@@ -144,3 +144,25 @@ def test_the_operating_point_is_projected_on_fewer(summary_for):
 
     hopeless = summary_for(target_qps=1e11, target_vcpus=32).operating["fine"]
     assert hopeless.measured is hopeless.projection.low is hopeless.projection.high is None
+
+
+@pytest.mark.skipif(CORES < 2, reason="a gain from more cores takes two")
+def test_the_projection_rests_on_the_measured_gain(tmp_path):
+    methods = """
+    def search_batch(self, queries, k, threads):
+        time.sleep(0.002 * len(queries))  # on any number of threads
+        return [self.search(query, k) for query in queries]
+    """
+    points_of(tmp_path, methods, modes=["batch"], threads=2, target_qps=50)
+    summary = annmark.summarise(*annmark.read_results(tmp_path / "results"))
+    projection = summary.operating["own"].projection
+    assert 0.5 < projection.speedup < 1.6
+    assert projection.gain[0] < 3 < projection.gain[1] == 16
+
+
+def test_the_command_labels_its_convention_and_an_unreached_target(tmp_path, cli):
+    dataset = small_dataset(tmp_path, 100, 20)
+    words = "--algorithm exact --isolation venv --batch --rounds 1 --convention ann-benchmarks"
+    text = cli("run", "--dataset", dataset, "--target-qps", "1e11", *words.split()).stdout
+    assert "ann-benchmarks" in text
+    assert "not reached" in " ".join(text.split())
