@@ -42,8 +42,9 @@ THOUSAND = list(range(1, 1001))
         ("algorithms: {hnswlib: {search: {ef: []}}}", "empty"),
         (f"algorithms: {{hnswlib: {{build: {{M: {THOUSAND}, seed: {THOUSAND}}}}}}}", "limit"),
         (BOMB, "limit"),
+        ("algorithms: {scann: {build: {soar_lambda: .nan}}}", "finite"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_config_is_refused_with_its_cause(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):

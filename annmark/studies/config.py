@@ -132,6 +132,8 @@ def expand(axes: Axes | None, declared: dict[str, Any] | None, place: str) -> li
                 raise InputError(
                     f"{place}: the list for {name} is empty; give values or leave it out"
                 )
+            if any(isinstance(value, float) and not math.isfinite(value) for value in values):
+                raise InputError(f"{place}: {name} must be finite; for no value, write null")
     refuse_huge_grid(sum(math.prod(map(len, part.values())) for part in parts), place)
     points = [
         dict(zip(part, values, strict=True))
