@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from annmark.cli import export, install, listing, plot, run
+from annmark.cli import check, export, install, listing, plot, run
 
 app = typer.Typer(
     help="Benchmark approximate nearest-neighbour search.",
@@ -21,6 +21,7 @@ app.command("plot")(plot.command)
 app.command("export")(export.command)
 app.command("install")(install.command)
 app.command("list")(listing.command)
+app.command("check")(check.command)
 
 
 def main(*first: str) -> None:

@@ -1,0 +1,29 @@
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from annmark.cli.options import Catalogs, IsolationWish, Json, print_json
+
+
+def command(
+    algorithms: Annotated[list[str] | None, Argument(help="Default: all.")] = None,
+    isolation: IsolationWish = None,
+    catalog: Catalogs = None,
+    as_json: Json = False,
+) -> None:
+    """Check that adapters answer correctly, each in its own environment."""
+    import msgspec
+
+    from annmark.studies.contract import check
+
+    verdicts = check(algorithms or (), isolation or "auto", catalogs=catalog or ())
+    failed = [verdict for verdict in verdicts if verdict.problem is not None]
+    if as_json:
+        print_json({"passed": not failed, "checks": msgspec.to_builtins(verdicts)})
+    else:
+        for name in dict.fromkeys(verdict.algorithm for verdict in verdicts):
+            passed = [v.problem is None for v in verdicts if v.algorithm == name]
+            print(f"{name}: {sum(passed)} of {len(passed)} checks passed")
+        for v in failed:
+            print(f"Failed: {v.algorithm}, {v.metric}, {v.dtype}, {v.check}: {v.problem}")
+    raise Exit(1 if failed else 0)
