@@ -10,10 +10,10 @@ class Adapter(FaissIndex):
         self.fill(vectors)
 
     def configure(self, ef: int) -> None:
-        self.index.hnsw.efSearch = self.ef = ef
+        self.ef, self.k = ef, 0
 
     def search_batch(self, queries: NDArray, k: int, threads: int) -> NDArray:
         # Unlike hnswlib, faiss does not raise ef to k.
-        if k > self.ef:
-            self.configure(k)
+        if k != self.k:
+            self.index.hnsw.efSearch, self.k = max(k, self.ef), k
         return self.index.search(queries, k)[1]

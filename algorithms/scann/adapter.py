@@ -27,6 +27,9 @@ class Adapter:
         cosine = self.metric == "cosine"
         distance = "squared_l2" if self.metric == "euclidean" else "dot_product"
         threshold = math.nan if anisotropic_threshold is None else anisotropic_threshold
+        if self.metric == "ip":
+            # The threshold is an inner product, and its usual value is meant for unit vectors.
+            threshold *= math.sqrt(np.median(np.einsum("ij,ij->i", vectors, vectors)))
         self.searcher = (
             scann.builder(unit_rows(vectors) if cosine else vectors, 10, distance)
             .set_n_training_threads(self.threads)
