@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from annmark.catalog.algorithms import algorithm_names, read_algorithm
 from annmark.catalog.folders import Catalog
@@ -187,7 +188,7 @@ def _dataset(metric: Metric, dtype: str) -> Dataset:
     """Clusters of varied lengths, on which the metrics disagree; cosine gets zero vectors too."""
     generator, count = np.random.default_rng(0), ROWS + QUERIES
     width = 8 * DIMENSION if metric == "hamming" else DIMENSION
-    vectors = generator.normal(size=(10, width))[generator.integers(10, size=count)]
+    vectors: NDArray = generator.normal(size=(10, width))[generator.integers(10, size=count)]
     vectors += generator.normal(size=(count, width))
     vectors *= generator.uniform(0.5, 2, (count, 1))
     if metric == "hamming":
