@@ -6,26 +6,46 @@ from numpy.typing import NDArray
 from annmark.model import Metric
 
 BATCH_VALUES = 1 << 16
+FLOAT32_WHOLE_NUMBERS = 1 << 24
 
 
 def distances(base: NDArray, queries: NDArray, ids: NDArray, metric: Metric) -> NDArray:
     """The distance from `queries[i]` to `base[ids[i, j]]`, bit for bit as `nearest` gives it."""
-    rows = np.ravel(ids)
     owners = np.repeat(np.arange(len(ids)), ids.shape[1])
+    return paired(base, np.ravel(ids), queries, owners, metric).reshape(ids.shape)
+
+
+def paired(
+    base: NDArray, rows: NDArray, queries: NDArray, owners: NDArray, metric: Metric
+) -> NDArray:
+    """The distance from each `base[rows[i]]` to `queries[owners[i]]`."""
     result = np.empty(len(rows))
     step = max(1, BATCH_VALUES // base.shape[1])
     for start in range(0, len(rows), step):
         batch = slice(start, start + step)
-        result[batch] = _between(base[rows[batch]], queries[owners[batch]], metric)
-    return result.reshape(ids.shape)
+        result[batch] = _between(gather(base, rows[batch]), gather(queries, owners[batch]), metric)
+    return result
+
+
+def gather(vectors: NDArray, rows: NDArray) -> NDArray:
+    """A C-ordered copy of some rows."""
+    if vectors.flags.c_contiguous and vectors.flags.aligned:  # or else `take` copies everything
+        return np.asarray(vectors).take(rows, axis=0)
+    return np.ascontiguousarray(vectors[rows])
 
 
 def _between(left: NDArray, right: NDArray, metric: Metric) -> NDArray:
     if metric == "hamming":
         return np.bitwise_count(left ^ right).sum(axis=1)
+    if metric == "euclidean" and left.itemsize == right.itemsize == 1:
+        gaps = np.subtract(left, right, dtype=np.int16).astype(np.float32)
+        squares = np.vecdot(gaps, gaps)
+        if squares.max() < FLOAT32_WHOLE_NUMBERS:  # so nothing was rounded
+            return np.sqrt(squares, dtype=np.float64)
     left, right = left.astype(np.float64), right.astype(np.float64)
     if metric == "euclidean":
-        return np.sqrt(_dots(left - right, left - right))
+        left -= right
+        return np.sqrt(_dots(left, left))
     if metric == "ip":
         return 0.0 - _dots(left, right)
     lengths = np.sqrt(_dots(left, left)) * np.sqrt(_dots(right, right))
@@ -33,4 +53,7 @@ def _between(left: NDArray, right: NDArray, metric: Metric) -> NDArray:
 
 
 def _dots(left: NDArray, right: NDArray) -> NDArray:
-    return np.einsum("ij,ij->i", left, right)
+    # einsum splits longer rows at places that depend on the batch
+    parts = [slice(start, start + 4096) for start in range(0, left.shape[1], 4096)]
+    first, *others = (np.einsum("ij,ij->i", left[:, part], right[:, part]) for part in parts)
+    return sum(others, first)

@@ -1,0 +1,90 @@
+"""The exact search against an independent float64 brute force."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from annmark.exact import distances, nearest, pilot, screens, search, shortlist
+
+METRICS = ["euclidean", "cosine", "ip", "hamming"]
+SCREENS = {"float": lambda self, queries: screens.FloatScreen()}
+SHAPES = {
+    "plain": lambda x, rng: x,
+    "ties": lambda x, rng: np.round(x),
+    "duplicates": lambda x, rng: x[rng.integers(0, min(len(x), 5), len(x))],
+    "near duplicates": lambda x, rng: x[rng.integers(0, 2, len(x))] + x * 1e-6,
+    "zeros": lambda x, rng: x * (rng.random((len(x), 1)) < 0.5),
+    "offset": lambda x, rng: x + 3000,
+    "huge offset": lambda x, rng: x + 1e9,
+    "two far clusters": lambda x, rng: x + rng.choice([-1e4, 1e4], (len(x), 1)),
+    "tiny": lambda x, rng: x * 1e-30,
+    "subnormal": lambda x, rng: x * 1e-42,
+    "underflowing": lambda x, rng: x * 1e-161,
+    "huge": lambda x, rng: x * 1e100,
+    "outliers": lambda x, rng: x * np.where(rng.random(x.shape) < 0.002, 1e25, 1),
+    "every scale": lambda x, rng: x * 10.0 ** rng.integers(-30, 30, (len(x), 1)),
+    "low rank": lambda x, rng: x[:, :1] * rng.normal(size=x.shape[1]) + x / 100,
+    "extremes": lambda x, rng: np.sign(x) * 255,
+}
+TYPES = [np.float32, np.float64, np.float16, np.uint8, np.int8]
+
+
+def stored_as(values, dtype):
+    if np.issubdtype(dtype, np.integer):
+        return np.clip(values * 20, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+    return np.clip(values, float(np.finfo(dtype).min), float(np.finfo(dtype).max)).astype(dtype)
+
+
+def brute_force(base, query, metric):
+    """Distances from one query, and how far another order of summing may move them."""
+    if metric == "hamming":
+        return (np.unpackbits(base, axis=1) != np.unpackbits(query)).sum(axis=1), 0
+    base, query = base.astype(float), query.astype(float)
+    if metric == "euclidean":
+        found = np.sqrt(((base - query) ** 2).sum(axis=1))
+        return found, found * 1e-13 + 1e-160
+    if metric == "ip":
+        return -(base * query).sum(axis=1), np.abs(base * query).sum(axis=1) * 1e-13 + 1e-320
+    lengths = np.sqrt((base**2).sum(axis=1)) * np.sqrt((query**2).sum())
+    found = 1 - (base * query).sum(axis=1) / np.where(lengths > 0, lengths, 1)
+    return found, np.where((lengths > 0) & (lengths < 1e-300), 2, 1e-13)
+
+
+def assert_exact(base, queries, metric, k, rows=None, **options):
+    found = nearest(base, queries, metric, k, rows=rows, **options)
+    rows = np.arange(len(base)) if rows is None else rows
+    everything = distances(base, queries, np.tile(rows, (len(queries), 1)), metric)
+    for query, measured in zip(queries, everything, strict=True):
+        expected, tolerance = brute_force(base[rows], query, metric)
+        assert (np.abs(measured - expected) <= tolerance).all()
+    order = np.argsort(everything, axis=1, kind="stable")[:, :k]
+    np.testing.assert_array_equal(found.ids, rows[order])
+    np.testing.assert_array_equal(found.distances, np.take_along_axis(everything, order, axis=1))
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+@pytest.mark.parametrize("shape", SHAPES)
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@given(seed=st.integers(0, 2**32))
+def test_every_screen_agrees_with_brute_force(screen, shape, seed):
+    rng = np.random.default_rng(seed)
+    metric = rng.choice(METRICS, p=[0.35, 0.3, 0.3, 0.05])
+    size, dimension = rng.choice([1, 7, 300, 1500, 1500]), rng.choice([1, 2, 9, 40])
+    values = SHAPES[shape](rng.normal(size=(size + 6, dimension)), rng)
+    types = rng.choice(TYPES, 2, p=[0.35, 0.35, 0.1, 0.1, 0.1])
+    if rng.random() < 0.7:
+        types[1] = types[0]
+    if metric == "hamming":
+        types = [np.uint8, np.uint8]
+    base, queries = stored_as(values[:size], types[0]), stored_as(values[-7:], types[1])
+    rows = np.flatnonzero(rng.random(size) < 0.6) if rng.random() < 0.3 else None
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pilot.Pilot, "screen", SCREENS[screen])
+        if rng.random() < 0.5:
+            patch.setattr(search, "CHUNK_VALUES", 300 * dimension)
+            patch.setattr(search, "BLOCK_QUERIES", 3)
+            patch.setattr(search, "PASS_QUERIES", 5)
+            patch.setattr(shortlist, "WAITING_PER_QUERY", 4)
+        k, threads = int(rng.choice([1, 10, 10, 100, 2000])), int(rng.integers(1, 3))
+        assert_exact(base, queries, str(metric), k, rows, threads=threads)
