@@ -6,4 +6,5 @@ terms: >-
 metric: cosine
 rows: 20000
 dimension: 100
+dtype: float16
 file: demo.hdf5

@@ -3,6 +3,8 @@ from annmark.cli.options import Catalogs, Json, print_json
 
 def command(catalog: Catalogs = None, as_json: Json = False) -> None:
     """Show the algorithms and datasets, and why any is unavailable."""
+    from humanfriendly import format_size
+
     from annmark.cli.printing import print_table
     from annmark.report.tables import Table
     from annmark.studies.inventory import inventory
@@ -20,8 +22,14 @@ def command(catalog: Catalogs = None, as_json: Json = False) -> None:
         for a in found["algorithms"]
     ]
     datasets = [
-        [d["name"], f"{d['rows']:,} x {d['dimension']}", d["metric"], d["terms"]]
+        [
+            d["name"],
+            f"{d['rows']:,} x {d['dimension']}",
+            format_size(d["vector_bytes"]),
+            d["metric"],
+            d["terms"].partition(". ")[0],
+        ]
         for d in found["datasets"]
     ]
     print_table(Table("Algorithms", ["name", "metrics", "installed"], algorithms), False)
-    print_table(Table("Datasets", ["name", "vectors", "metric", "terms"], datasets), False)
+    print_table(Table("Datasets", ["name", "vectors", "size", "metric", "terms"], datasets), False)

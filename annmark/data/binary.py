@@ -22,9 +22,9 @@ ROWS_AT_ONCE = 1 << 16
 REMEDY = "Copy or write the file again, or give it the suffix of its real format"
 
 
-def read_binary(path: Path) -> NDArray:
+def read_binary(path: Path, suffix: str | None = None) -> NDArray:
     """A read-only array. Of an .ibin file that holds ids and distances, the ids."""
-    suffix = path.suffix.lower()
+    suffix = (suffix or path.suffix).lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{path}: the suffix must be one of {', '.join(SUFFIXES)}")
     try:

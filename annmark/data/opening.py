@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from annmark.catalog.datasets import manifest_paths, read_manifest
+from annmark.catalog.datasets import manifest_paths
 from annmark.catalog.folders import Catalog, unknown
 from annmark.data.checks import parse_metric
 from annmark.data.hdf5 import read_hdf5
+from annmark.data.hosted import open_hosted
 from annmark.model import Dataset, InputError
 
 
@@ -15,7 +16,7 @@ def open_dataset(
     asked = parse_metric(metric) if metric else None
     manifests, path = manifest_paths(catalog or Catalog()), Path(source)
     if manifest := manifests.get(str(source)):
-        return read_hdf5(manifest.parent / read_manifest(manifest).file, str(source), asked)
+        return open_hosted(str(source), manifest, asked)
     if path.exists():
         return read_hdf5(path, path.stem, asked)
     if path.suffix:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from annmark.catalog.algorithms import algorithm_names, read_algorithm
-from annmark.catalog.datasets import manifest_paths, read_manifest
+from annmark.catalog.datasets import manifest_paths, read_manifests
 from annmark.catalog.folders import Catalog
 from annmark.isolation import choice
 from annmark.isolation.images import Image
@@ -46,11 +46,18 @@ def inventory(catalogs: Iterable[str | Path] = ()) -> dict[str, list[dict[str, A
         "algorithms": [
             _describe(read_algorithm(catalog, name)) for name in algorithm_names(catalog)
         ],
-        "datasets": [
-            {"name": name} | msgspec.to_builtins(read_manifest(path))
-            for name, path in manifest_paths(catalog).items()
-        ],
+        "datasets": _datasets(catalog),
     }
+
+
+def _datasets(catalog: Catalog) -> list[dict[str, Any]]:
+    paths = manifest_paths(catalog)
+    return [
+        {"name": name, "vector_bytes": manifest.vector_bytes} | msgspec.to_builtins(manifest)
+        for path in dict.fromkeys(paths.values())
+        for name, manifest in read_manifests(path).items()
+        if paths[name] == path
+    ]
 
 
 def _describe(algorithm: Algorithm) -> dict[str, Any]:

@@ -1,0 +1,6 @@
+description: GIST image descriptors from TEXMEX.
+terms: CC0 (unconfirmed)
+metric: euclidean
+rows: 1_000_000
+dimension: 960
+file: https://ann-benchmarks.com/{name}.hdf5
