@@ -6,6 +6,7 @@ from .report.summary import summarise as summarise
 from .studies.config import Grid as Grid
 from .studies.config import Sweep as Sweep
 from .studies.contract import check as check
+from .studies.importing import import_dataset as import_dataset
 from .studies.inventory import install as install
 from .studies.inventory import inventory as inventory
 from .studies.sweep import run as run

@@ -1,10 +1,14 @@
 """The nouns that every layer shares. The structs are also the stored format."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Metric = Literal["euclidean", "cosine", "ip", "hamming"]
 Mode = Literal["serial", "batch", "paced"]
@@ -72,6 +76,11 @@ class Dataset:
     base: NDArray
     queries: NDArray
     supplied_truth: NDArray | None = None
+    tables: Mapping[str, Callable[[], "pa.Table"]] = field(default_factory=dict)  # cached readers
+
+    def table(self, name: str) -> "pa.Table | None":
+        """Such as `attributes` or `query_attributes`: a row a vector, with own ids in `id`."""
+        return self.tables[name]() if name in self.tables else None
 
 
 class Task(Frozen, frozen=True):

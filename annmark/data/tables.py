@@ -1,0 +1,135 @@
+"""The one reader of tables: Parquet, JSON Lines, CSV and TSV, with typed columns."""
+
+import codecs
+import re
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+import pyarrow.parquet as pq
+
+from annmark.data.cells import typed
+from annmark.data.delimited import BLOCK_BYTES, read_delimited
+from annmark.model import InputError
+
+
+def read_table(path: Path) -> pa.Table:
+    """An empty cell is NULL. Columns without a header are named column0, column1 and so on."""
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file")
+    reader = _parquet_folder if path.is_dir() else _READERS.get(path.suffix.lower())
+    if not reader:
+        raise InputError(f"{path}: a table's name must end in one of {', '.join(SUFFIXES)}")
+    try:
+        table = reader(path)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except (pa.ArrowException, OverflowError) as error:
+        raise InputError(f"{path}: {error}; mend the file or write it again") from error
+    names = [name.lower() for name in table.column_names]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"{path}: two columns are named {twice!r}; rename one")
+    if not table.num_rows:
+        raise InputError(f"{path} holds no rows")
+    return table
+
+
+def find_column(table: pa.Table, *names: str) -> str | None:
+    """The table's own spelling of the first of `names` that it has, in any letter case."""
+    own = {name.lower(): name for name in table.column_names}
+    return next((own[name.lower()] for name in names if name.lower() in own), None)
+
+
+def _parquet(path: Path) -> pa.Table:
+    try:
+        with pq.ParquetFile(path) as file:
+            return file.read().replace_schema_metadata()
+    except (pa.ArrowInvalid, OSError) as error:
+        raise InputError(f"{path} is not a whole Parquet file ({error}); get it again") from error
+
+
+def _parquet_folder(folder: Path) -> pa.Table:
+    """Part 2 comes before part 10, and a subfolder named `key=value` adds a column."""
+    parts, keys = [], {}
+    found = (path.relative_to(folder) for path in folder.rglob("*.parquet") if path.is_file())
+    for path in sorted(found, key=lambda p: re.sub(r"\d+", lambda m: m[0].zfill(20), str(p))):
+        if any(name.startswith((".", "_")) for name in path.parts):
+            continue
+        part = _parquet(folder / path)
+        for key, _, value in (name.partition("=") for name in path.parts[:-1] if "=" in name):
+            if key not in part.column_names:
+                part, keys[key] = part.append_column(key, pa.repeat(value, len(part))), None
+        parts.append(part)
+    if not parts:
+        raise InputError(f"{folder} is a folder that holds no .parquet file")
+    table = pa.concat_tables(parts, promote_options="permissive")
+    for key in keys:
+        table = table.drop_columns(key).append_column(key, typed(table[key], key, folder))
+    return table
+
+
+def _json_lines(path: Path) -> pa.Table:
+    with path.open(encoding="utf-8-sig") as file:
+        bare_lists = file.read(1000).lstrip().startswith("[")
+    if bare_lists:
+        return _from_values(_decode_lines(path))
+    try:
+        options = pyarrow.json.ReadOptions(block_size=BLOCK_BYTES)
+        return _tidy(pyarrow.json.read_json(path, options))
+    except pa.ArrowInvalid:
+        _decode_lines(path)  # names the line, where one is at fault
+        raise
+
+
+def _decode_lines(path: Path) -> list[object]:
+    values = []
+    with path.open(encoding="utf-8-sig") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                values += [msgspec.json.decode(line)] if line.strip() else []
+            except msgspec.DecodeError as error:
+                raise InputError(f"{path}, line {number}: {error}; fix or remove it") from error
+    return values
+
+
+def _json(path: Path) -> pa.Table:
+    """One list of rows; many tools also give this suffix to JSON Lines."""
+    text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    if not text.lstrip().startswith(b"["):
+        return _json_lines(path)
+    try:
+        return _from_values(msgspec.json.decode(text))
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: {error}; write one list, or name the file .jsonl") from error
+
+
+def _from_values(values: list[object]) -> pa.Table:
+    rows = pa.array(values)
+    named = pa.types.is_struct(rows.type)
+    return _tidy(pa.Table.from_struct_array(rows) if named else pa.table({"column0": rows}))
+
+
+def _tidy(table: pa.Table) -> pa.Table:
+    """Nested objects become columns such as `meta.year`, and midnights become dates."""
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    for number, column in enumerate(table.columns):
+        if pa.types.is_timestamp(column.type):
+            days = column.cast(pa.date32())
+            if pc.all(pc.equal(days.cast(column.type), column)).as_py():
+                table = table.set_column(number, table.column_names[number], days)
+    return table
+
+
+_READERS = {
+    ".parquet": _parquet,
+    ".jsonl": _json_lines,
+    ".ndjson": _json_lines,
+    ".json": _json,
+    ".csv": read_delimited,
+    ".tsv": read_delimited,
+}
+SUFFIXES = tuple(_READERS)
