@@ -38,7 +38,7 @@ class Manifest(Frozen, frozen=True):
     queries: str | None = None
     truth: str | None = None
     tags: Tags | None = None
-    sha256: dict[Role, Checksum] = {}
+    sha256: dict[Role, Checksum] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         is_hdf5 = self.file and not (self.base or self.queries or self.truth)

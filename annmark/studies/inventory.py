@@ -46,11 +46,11 @@ def inventory(catalogs: Iterable[str | Path] = ()) -> dict[str, list[dict[str, A
         "algorithms": [
             _describe(read_algorithm(catalog, name)) for name in algorithm_names(catalog)
         ],
-        "datasets": _datasets(catalog),
+        "datasets": dataset_inventory(catalog),
     }
 
 
-def _datasets(catalog: Catalog) -> list[dict[str, Any]]:
+def dataset_inventory(catalog: Catalog) -> list[dict[str, Any]]:
     paths = manifest_paths(catalog)
     return [
         {"name": name, "vector_bytes": manifest.vector_bytes} | msgspec.to_builtins(manifest)
