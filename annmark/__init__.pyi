@@ -10,3 +10,4 @@ from .studies.importing import import_dataset as import_dataset
 from .studies.inventory import install as install
 from .studies.inventory import inventory as inventory
 from .studies.sweep import run as run
+from .studies.truth import truth as truth

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from annmark.cli import check, export, importing, install, listing, plot, run
+from annmark.cli import check, export, importing, install, listing, plot, run, truth
 
 app = typer.Typer(
     help="Benchmark approximate nearest-neighbour search.",
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command("run")(run.command)
 app.command("plot")(plot.command)
 app.command("export")(export.command)
+app.command("truth")(truth.command)
 app.command("import")(importing.command)
 app.command("install")(install.command)
 app.command("list")(listing.command)

@@ -19,7 +19,7 @@ AGREEMENT = 0.98
 FLOAT32_SLACK = 1e-4  # others compute their truth in float32
 
 
-def exact_truth(dataset: Dataset, depth: int) -> Neighbours:
+def exact_truth(dataset: Dataset, depth: int, *, threads: int | None = None) -> Neighbours:
     """Padded with id -1 at infinite distance where the base has fewer rows than `depth`."""
     corpus = dataset.corpus
     path = cache_folder("truth") / f"{digest(corpus.digest, dataset.queries, depth)}.npz"
@@ -27,7 +27,8 @@ def exact_truth(dataset: Dataset, depth: int) -> Neighbours:
     with suppress(*damaged), path.open("rb") as file:
         return Neighbours(**np.load(file))
     with tqdm(desc="Exact truth", total=corpus.rows, unit=" rows", delay=1, disable=None) as bar:
-        found = nearest(dataset.base, dataset.queries, corpus.metric, depth, progress=bar.update)
+        base, queries = dataset.base, dataset.queries
+        found = nearest(base, queries, corpus.metric, depth, threads=threads, progress=bar.update)
     padding = ((0, 0), (0, depth - found.ids.shape[1]))
     truth = Neighbours(
         np.pad(found.ids, padding, constant_values=-1),
