@@ -5,10 +5,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from annmark.exact import distances, nearest, pilot, screens, search, shortlist
+from annmark.exact import distances, nearest, search, shortlist
+from annmark.exact.projected import ProjectedScreen, principal_axes
+from annmark.exact.quantised import ByteScreen
+from annmark.exact.screens import FloatScreen
 
 METRICS = ["euclidean", "cosine", "ip", "hamming"]
-SCREENS = {"float": lambda self, queries: screens.FloatScreen()}
+SCREENS = {
+    "float": lambda pilot, queries: FloatScreen(),
+    "bytes": lambda pilot, queries: ByteScreen(),
+    "projected float": lambda pilot, queries: projected(pilot, FloatScreen()),
+    "projected bytes": lambda pilot, queries: projected(pilot, ByteScreen()),
+}
 SHAPES = {
     "plain": lambda x, rng: x,
     "ties": lambda x, rng: np.round(x),
@@ -28,6 +36,11 @@ SHAPES = {
     "extremes": lambda x, rng: np.sign(x) * 255,
 }
 TYPES = [np.float32, np.float64, np.float16, np.uint8, np.int8]
+
+
+def projected(pilot, inner):
+    axes = principal_axes(pilot.points.vectors)
+    return ProjectedScreen(axes[:, : len(axes) // 2 + 1], inner)
 
 
 def stored_as(values, dtype):
@@ -80,7 +93,7 @@ def test_every_screen_agrees_with_brute_force(screen, shape, seed):
     base, queries = stored_as(values[:size], types[0]), stored_as(values[-7:], types[1])
     rows = np.flatnonzero(rng.random(size) < 0.6) if rng.random() < 0.3 else None
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pilot.Pilot, "screen", SCREENS[screen])
+        patch.setattr(search, "choose_screen", SCREENS[screen])
         if rng.random() < 0.5:
             patch.setattr(search, "CHUNK_VALUES", 300 * dimension)
             patch.setattr(search, "BLOCK_QUERIES", 3)

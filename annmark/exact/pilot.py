@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annmark.exact.arithmetic import gather, paired
-from annmark.exact.screens import FloatScreen, Screen
+from annmark.exact.screens import FloatScreen
 from annmark.exact.space import Space
 from annmark.model import Metric
 
@@ -46,6 +46,3 @@ class Pilot:
             chosen.append(scores[np.arange(len(group)), :, group].argmin(axis=1) * groups + group)
         owners = np.arange(len(queries))
         return paired(self.sample, np.concatenate(chosen), queries, owners, self.space.metric)
-
-    def screen(self, queries: NDArray) -> Screen:
-        return FloatScreen()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from annmark.exact.arithmetic import gather
 from annmark.exact.pilot import Pilot
+from annmark.exact.planning import choose_screen
 from annmark.exact.screens import FloatScreen, Screen
 from annmark.exact.shortlist import Shortlist
 from annmark.exact.workers import Workers, working
@@ -56,7 +57,7 @@ def nearest(
         return found
     with working(threads or _cores()) as workers:
         search = _Search(base, searched, Pilot(base, searched, metric, k), workers)
-        screen = search.pilot.screen(queries)
+        screen = choose_screen(search.pilot, queries)
         for part in _slices(len(queries), PASS_QUERIES):
             found.ids[part], found.distances[part] = search.run(queries[part], screen, advance)
     return found

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from annmark.model import InputError, Metric
 
+LARGEST_VALUE = 1e150  # its square must fit in float64
 LARGEST_SQUARE = 1e24
 SHORTEST = 1e-12  # added to lengths; outweighs whatever underflows
 EPSILON_64 = 2.0**-52
@@ -38,7 +39,7 @@ class Space:
         self.metric = metric
         values = self._placed(sample, np.dtype(np.float64))[0]
         peaks = np.abs(values).max(axis=1)
-        usual = values[peaks <= min(4 * _middle(peaks), 1e150)]
+        usual = values[peaks <= min(4 * _middle(peaks), LARGEST_VALUE)]
         centre = usual.sum(axis=0) / max(1, len(usual))
         spread = _middle(np.abs(values - centre).max(axis=1)) or _middle(peaks)
         exponent = int(np.clip(np.frexp(spread)[1], -200, 200))
@@ -99,8 +100,10 @@ class Space:
             bias[odd] += 0.499 * self.scale**2  # a zero vector is at 1, not 1/2, from the rest
             wild[odd] |= vectors[odd].any(axis=1)
         if wild.any():
-            if not np.isfinite(vectors[wild]).all():
-                raise InputError("A vector holds NaN or infinity. Remove or repair it.")
+            if not (np.abs(vectors[wild], dtype=np.float64) <= LARGEST_VALUE).all():
+                raise InputError(
+                    f"A vector holds NaN or a value beyond {LARGEST_VALUE}. Remove or rescale it."
+                )
             values[wild], bias[wild], lengths[wild] = 0, -np.inf, SHORTEST
         return Points(values, bias, lengths)
 
