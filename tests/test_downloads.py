@@ -104,7 +104,7 @@ def fetch(tmp_path, server):
 
     def call(name, metric=None, **changes):
         sets[name].update(changes)
-        shared = {"description": "", "terms": "", "metric": "euclidean", "dimension": 8}
+        shared = {"description": "", "terms": "", "metric": "L2", "dimension": 8}
         (tmp_path / "datasets").mkdir(exist_ok=True)
         (tmp_path / "datasets/toy.yml").write_text(yaml.safe_dump(shared | {"sets": sets}))
         return open_dataset(name, metric, Catalog([tmp_path]))

@@ -7,7 +7,7 @@ import msgspec
 
 from annmark.catalog.folders import Catalog
 from annmark.documents import read_yaml
-from annmark.model import Frozen, InputError, Metric
+from annmark.model import METRIC_NAMES, Frozen, InputError, Metric
 
 Role = Literal["file", "base", "queries", "truth"]
 Count = Annotated[int, msgspec.Meta(ge=1)]
@@ -75,6 +75,8 @@ def read_manifests(path: Path) -> dict[str, Manifest]:
             key: value.replace("{name}", name) if isinstance(value, str) else value
             for key, value in (shared | own).items()
         }
+        if isinstance(metric := fields.get("metric"), str):
+            fields["metric"] = METRIC_NAMES.get(metric.lower(), metric)
         try:
             found[name] = msgspec.convert(fields, Manifest, strict=False)
         except msgspec.ValidationError as error:
