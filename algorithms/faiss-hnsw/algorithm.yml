@@ -2,7 +2,7 @@ metrics: [euclidean, cosine, ip, hamming]
 environment: {library: faiss}
 shared: [faiss_index.py, geometry.py]
 build:
-  M: {default: 16, low: 8, high: 64, factor: 1.5}
+  M: {default: 16, low: 4, high: 96}
   ef_construction: {default: 100, low: 100, high: 800}
   storage: Flat
 search:

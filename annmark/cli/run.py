@@ -30,8 +30,12 @@ def command(
     ] = None,
     metric: MetricName = None,
     mode: Annotated[
-        list[str] | None, Option(help="serial or batch; repeats. Default: both.")
+        list[str] | None, Option(help="serial, batch or paced; repeats. Default: the first two.")
     ] = None,
+    rate: Annotated[
+        list[float] | None, Option(help="Queries offered a second in paced mode; repeats.")
+    ] = None,
+    budget: Annotated[str | None, Option(help="Time to spend, such as 10m.")] = None,
     queries: Annotated[int | None, Option(help="Use a seeded sample of this many queries.")] = None,
     results: Results = RESULTS,
     catalog: Catalogs = None,
@@ -52,6 +56,9 @@ def command(
         float | None, Option(help="Of the operating point. Default: 10000.")
     ] = None,
     target_vcpus: Annotated[int | None, Option(help="Of the operating point. Default: 32.")] = None,
+    p99: Annotated[
+        float | None, Option(metavar="MS", help="A latency that the operating point must hold.")
+    ] = None,
     force: Annotated[bool, Option("--force", help="Measure again what is already stored.")] = False,
     as_json: Json = False,
     local: Annotated[bool, Option("--local", help="The same as --isolation venv.")] = False,
@@ -81,6 +88,9 @@ def command(
         "k": k,
         "metric": metric,
         "modes": ["batch"] if batch else mode,
+        "rates": rate,
+        "budget": budget,
+        "p99": p99,
         "queries": queries,
         "isolation": "venv" if local else isolation,
         "timeout": timeout,

@@ -1,6 +1,7 @@
 """One dataset under one set of conditions: where indexes are built, kept and opened again."""
 
 import logging
+import math
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -34,6 +35,10 @@ log = logging.getLogger(__name__)
 
 class IndexGoneError(Exception):
     """More is wanted of a build whose index is neither alive nor saved."""
+
+
+class OutOfTimeError(Exception):
+    """A build did not fit in the budget. That is no failure of the algorithm."""
 
 
 @dataclass
@@ -86,14 +91,21 @@ class Bench:
         newest = next((build for build in alike if recipe_key(build.recipe) == key), None)
         return newest if newest and newest.id not in self.retired else None
 
-    def build(self, algorithm: Algorithm, params: Params) -> Build | None:
-        """A new instance, or None after storing why it failed."""
+    def build(
+        self, algorithm: Algorithm, params: Params, seconds: float = math.inf
+    ) -> Build | None:
+        """A new instance within some `seconds` of budget, or None after storing why it failed."""
         recipe = self.recipe(algorithm, params)
         if self.has_failed(recipe, None):
             return None
+        if seconds <= 0:
+            raise OutOfTimeError
+        tight = seconds < (self.timeout or math.inf)
         try:
-            return self._build(algorithm, recipe)
+            return self._build(algorithm, recipe, seconds if tight else self.timeout)
         except TrialError as error:
+            if tight and error.status == "timeout":
+                raise OutOfTimeError from error
             self.fail(recipe, None, error)
             return None
 
@@ -141,13 +153,13 @@ class Bench:
             for failure in self.failures
         )
 
-    def _build(self, algorithm: Algorithm, recipe: Recipe) -> Build:
+    def _build(self, algorithm: Algorithm, recipe: Recipe, timeout: float | None) -> Build:
         sandbox = self._sandbox(algorithm)
         log.info("Building %s", label(algorithm.name, recipe.params))
         vectors = stage(self.workload.dataset, recipe.dtype)
         self.pool.make_room(BUILD_MEMORY_GUESS * 4 * self.workload.dataset.base.size)
         with self._launch(algorithm, recipe, Path(vectors["filename"])) as index:
-            seconds, memory = index.build(vectors)
+            seconds, memory = index.build(vectors, timeout)
             folder, size = index.save() if index.can("Saving") else (None, None)
             build = self.store.add(
                 Build,

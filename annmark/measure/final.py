@@ -1,6 +1,7 @@
 """Time each build's settings, then the contenders for the fronts against each other."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from annmark.metrics.fronts import best_recall_at, fastest_at
 from annmark.model import Estimate, Goals
 
 CONTENDER_SHARE = 0.75  # of the front's speed; the first timings are only so good
+ROUND_OVERHEAD = 3  # waking, warming up and slow settings stretch a round
 log = logging.getLogger(__name__)
 
 
@@ -34,10 +36,19 @@ def time_own(bench: Bench, entries: Sequence[Entry], rounds: Rounds) -> list[Tim
     return [Timed(e, timed[e.answers.id][0].qps.value) for e in entries if e.answers.id in timed]
 
 
-def time_shared(bench: Bench, timed: Sequence[Timed], rounds: Rounds, goals: Goals) -> None:
+def time_shared(
+    bench: Bench, timed: Sequence[Timed], rounds: Rounds, goals: Goals, seconds: float = math.inf
+) -> None:
+    """With few `seconds` of budget left, there are fewer rounds."""
     contenders = [
-        t for t in timed if _is_contender(t, timed) and bench.can_open(t.entry.trial.build)
+        t
+        for t in timed
+        if not t.entry.answers.setting.rate
+        and _is_contender(t, timed)
+        and bench.can_open(t.entry.trial.build)
     ]
+    affordable = seconds / (ROUND_OVERHEAD * rounds.seconds * max(1, len(contenders)))
+    rounds = Rounds(int(min(rounds.count, max(FEWEST_ROUNDS, affordable))), rounds.seconds)
     newest = {key: heat for key, (_, heat) in bench.store.timings("own", "shared").items()}
     for entries in _by_mode([contender.entry for contender in contenders]):
         groups = _groups_that_fit(bench, entries)

@@ -59,8 +59,8 @@ class Index:
             limits=self.worker.process.limits | {"cpus": self.facts["cpus"]},
         )
 
-    def build(self, vectors: dict[str, Any]) -> tuple[float, Memory]:
-        done = self.worker.ask("build", self.timeout, vectors=vectors, params=self.recipe.params)
+    def build(self, vectors: dict[str, Any], timeout: float | None) -> tuple[float, Memory]:
+        done = self.worker.ask("build", timeout, vectors=vectors, params=self.recipe.params)
         return done["seconds"], msgspec.convert(done["memory"], Memory)
 
     def save(self) -> tuple[Path, int]:

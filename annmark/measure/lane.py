@@ -13,6 +13,7 @@ from annmark.metrics.intervals import median_and_range
 from annmark.model import Latency, Timing, TrialError
 
 FEWEST_QUERIES = 30
+FEWEST_PACED = 400  # a p99 needs a tail
 MOST_QUERIES = 200_000
 SAMPLING_ERROR = 0.03  # of one round's QPS, from timing only some of the queries
 PACED_SECONDS = 0.4  # a queue needs time to build up
@@ -39,6 +40,8 @@ class Lane:
             # The more queries differ in cost, the more of them a fair sample takes.
             spread = first["latencies"].std() / first["latencies"].mean()
             self.size = min(total, max(wanted, FEWEST_QUERIES, int((spread / SAMPLING_ERROR) ** 2)))
+        elif self.setting.rate:
+            self.size = min(total, max(wanted, FEWEST_PACED))
         self.repeats = max(1, round(wanted / self.size))
         self.seconds = self.size * self.repeats / entry.qps
 

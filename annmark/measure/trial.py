@@ -1,5 +1,6 @@
 """A build with its answers. What is stored is reused; only what is missing is measured."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -116,7 +117,11 @@ class Entry:
 
 
 def work_on(
-    bench: Bench, algorithm: Algorithm, params: Params, work: Callable[[Trial], T]
+    bench: Bench,
+    algorithm: Algorithm,
+    params: Params,
+    work: Callable[[Trial], T],
+    seconds: float = math.inf,
 ) -> T | None:
     """Do some work on a stored build. If its index is needed and gone, start over on a new one.
 
@@ -125,7 +130,7 @@ def work_on(
     while True:
         failures = len(bench.failures)
         stored = bench.stored(algorithm, params)
-        if not (build := stored or bench.build(algorithm, params)):
+        if not (build := stored or bench.build(algorithm, params, seconds)):
             return None
         try:
             return work(Trial(bench, algorithm, build))

@@ -33,6 +33,10 @@ def read_results(
     return chosen
 
 
+def experiment_of(store: Store, run: Run) -> Experiment:
+    return next(found for found in assemble(store) if scene(found.run) == scene(run))
+
+
 def scene(run: Run) -> tuple[object, ...]:
     return _scene(run, run.task)
 

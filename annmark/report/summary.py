@@ -125,4 +125,5 @@ def _notes(summary: Summary) -> Iterator[str]:
             f"{run.corpus.zero_vectors:,} base vectors and {run.task.zero_queries:,} queries are "
             "zero. Their cosine to everything counts as 0, so any answer to a zero query is right."
         )
-    yield from run.untried
+    if run.untried:
+        yield f"The budget left these builds untried; a rerun goes on: {'; '.join(run.untried)}."

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from annmark.model import Point, label
+from annmark.model import Point, Run, label
 from annmark.report.operating_point import Projection
-from annmark.report.summary import Summary
-from annmark.report.wording import mode_name, recall_name, share
+from annmark.report.summary import Summary, curves
+from annmark.report.wording import configuration, mode_name, recall_name, share
 
 NOT_REACHED = "not reached"
 
@@ -35,6 +35,8 @@ def tables(summary: Summary) -> list[Table]:
                 best,
             )
         )
+    if paced := curves(summary.experiment.points, "paced"):
+        found.append(_paced_table([point for own in paced.values() for point in own], run))
     return [*found, _operating_table(summary)] if summary.operating else found
 
 
@@ -61,7 +63,24 @@ def _operating_table(summary: Summary) -> Table:
         for name, found in summary.operating.items()
     ]
     title = f"Operating point: best {recall_name(run)} at {goals.target_qps:,.0f} QPS in batch mode"
-    return Table(title, header, rows)
+    bound = f", with p99 within {goals.p99:g} ms under paced load" if goals.p99 else ""
+    return Table(title + bound, header, rows)
+
+
+def _paced_table(points: list[Point], run: Run) -> Table:
+    rows = [
+        [
+            f"{point.algorithm} {configuration(point)}",
+            share(point.recall.value),
+            f"{point.answers.setting.rate:,.0f}",
+            f"{point.qps:,.0f}",
+            *(f"{value:,.3f}" for value in (latency.p50, latency.p95, latency.p99)),
+        ]
+        for point in points
+        if (latency := point.timing.latency)
+    ]
+    header = ["setting", recall_name(run), "offered QPS", "served QPS", "p50", "p95", "p99"]
+    return Table(f"Latency in ms from the scheduled time; {mode_name('paced', run)}", header, rows)
 
 
 def _speed(point: Point | None) -> str:

@@ -46,7 +46,9 @@ class Sweep(Frozen, frozen=True):
     metric: str | None = None
     k: Count = 10
     modes: Annotated[tuple[Mode, ...], Meta(min_length=1)] = ("serial", "batch")
+    rates: tuple[Positive, ...] = ()  # offered in paced mode; by default the target
     queries: Count | None = None
+    budget: str | Positive | None = None
     isolation: Wish = "auto"
     threads: Count | None = None
     memory: str | int | None = None
@@ -60,6 +62,13 @@ class Sweep(Frozen, frozen=True):
     )
     target_qps: Positive = Goals().target_qps
     target_vcpus: Count = Goals().target_vcpus
+    p99: Positive | None = None
+
+    def __post_init__(self) -> None:
+        if self.p99 and "batch" not in self.modes:
+            raise InputError("p99 bounds the operating point, which needs the mode batch")
+        if self.rates and "paced" not in self.modes:
+            raise InputError("rates are for the mode paced; add it to the modes")
 
     @classmethod
     def read(cls, config: str | Path, catalog: Catalog | None = None) -> "Sweep":
@@ -104,7 +113,7 @@ class Sweep(Frozen, frozen=True):
 
     @property
     def goals(self) -> Goals:
-        return Goals(self.convention, self.levels, self.target_qps, self.target_vcpus)
+        return Goals(self.convention, self.levels, self.target_qps, self.target_vcpus, self.p99)
 
     def grids(self, source: Source) -> dict[str, list[Grid]] | None:
         """None where no algorithm is named."""

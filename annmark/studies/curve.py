@@ -24,30 +24,37 @@ def lead_mode(sweep: Sweep) -> Mode:
     return "serial" if "serial" in sweep.modes else "batch"
 
 
-def measure_curve(trial: Trial, spaces: Sequence[Space], sweep: Sweep) -> list[Timed]:
+def measure_curve(
+    trial: Trial, spaces: Sequence[Space], sweep: Sweep, levels: Sequence[float]
+) -> list[Timed]:
+    """`levels` are those of the sweep's at which this build is its algorithm's best."""
     searches = [
         search
         for space in spaces
-        for search in (_choose(trial, space, sweep) if space.free else [space.values])
+        for search in (_choose(trial, space, sweep, levels) if space.free else [space.values])
     ]
     entries = [
         entry
         for mode in dict.fromkeys(sweep.modes)
+        for rate in (sweep.rates or [sweep.target_qps] if mode == "paced" else [None])
         for search in {digest(search): search for search in searches}.values()
-        if (entry := trial.entry(trial.bench.workload, Setting(search, mode)))
+        if (entry := trial.entry(trial.bench.workload, Setting(search, mode, rate)))
     ]
     return time_own(trial.bench, entries, Rounds(sweep.rounds, sweep.round_seconds))
 
 
-def _choose(trial: Trial, space: Space, sweep: Sweep) -> list[Params]:
+def _choose(trial: Trial, space: Space, sweep: Sweep, levels: Sequence[float]) -> list[Params]:
     """Scout on a sample of the queries, then settle each level on all of them."""
     bench = trial.bench
     scout = walk_on(trial, sample(bench.workload, SCOUT_QUERIES), lead_mode(sweep), space)
-    path = scout.climb(max(SATURATED, *sweep.levels))
-    chosen = [entry.search for entry in path + scout.fill(path)]
+    # Beyond the neighbouring levels, other builds draw the front.
+    low = max((level for level in sweep.levels if level < min(levels)), default=0)
+    high = min((n for n in sweep.levels if n > max(levels)), default=max(SATURATED, *levels))
+    path = scout.climb(high)
+    chosen = [entry.search for entry in path + scout.fill(path) if entry.recall.value >= low]
 
     full = walk_on(trial, bench.workload, lead_mode(sweep), space)
-    for level in sweep.levels:
+    for level in levels:
         if (guess := scout.aim(level)) and (settled := full.least_effort(guess.search, level)):
             chosen.append(settled.search)
 

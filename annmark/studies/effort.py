@@ -45,13 +45,13 @@ class Walk:
             self.seen[key] = self.probe(search)
         return self.seen[key]
 
-    def climb(self, goal: float = SATURATED) -> list[Entry]:
+    def climb(self, goal: float = SATURATED, slowest: float = 0) -> list[Entry]:
         """From the cheapest setting, turn whichever knob buys the most recall for its time."""
         here = self.at(self.space.values | {name: r.low for name, r in self.space.free.items()})
         path, stalls = [], 0
         while here:
             path.append(here)
-            if reaches(here.recall.value, goal) or stalls == 3:
+            if reaches(here.recall.value, goal) or stalls == 3 or here.qps < slowest:
                 break
             steps = [
                 step

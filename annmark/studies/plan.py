@@ -21,8 +21,19 @@ class Cell:
     build: Params
     searches: list[Params]
 
-    def build_space(self, corpus: Corpus) -> Space:
-        return resolve(self.algorithm.build, self.build, facts_of(corpus))
+    @property
+    def is_explicit(self) -> bool:
+        """Whether the user chose the search settings, so that the cell runs as written."""
+        return all(self.searches)
+
+    def is_climbable(self, corpus: Corpus, k: int) -> bool:
+        """Builds can be compared only at matched recall, which takes a free effort knob."""
+        space = self.build_space(corpus)
+        first, *others = self.search_spaces(corpus, space.values, k)
+        return bool(space.free and first.free and not others)
+
+    def build_space(self, corpus: Corpus, turned: Params | None = None) -> Space:
+        return resolve(self.algorithm.build, self.build | (turned or {}), facts_of(corpus))
 
     def search_spaces(self, corpus: Corpus, build: Params, k: int) -> list[Space]:
         """A search that names the effort knob is explicit: the other knobs keep their defaults."""

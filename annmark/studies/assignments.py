@@ -1,0 +1,114 @@
+"""From a sweep's words to checked work, and the bench to do it on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import msgspec
+from humanfriendly import InvalidSize, parse_size
+
+from annmark.catalog.folders import Catalog
+from annmark.data.opening import open_dataset
+from annmark.isolation import choice
+from annmark.isolation.machine import this_machine, usable_cpus
+from annmark.measure.bench import Bench
+from annmark.measure.workloads import make_workload, sample
+from annmark.model import Algorithm, Conditions, InputError, Isolation, Run, Workload
+from annmark.report.experiments import scene
+from annmark.store.records import Store
+from annmark.studies.config import Sweep
+from annmark.studies.inventory import dockerfile
+from annmark.studies.plan import Cell, plan, suitable
+
+SMALLEST_MEMORY = 32 << 20
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """One workload, with the builds that are wanted on it."""
+
+    workload: Workload
+    cells: list[Cell]
+    conditions: Conditions
+
+    @property
+    def algorithms(self) -> list[Algorithm]:
+        return list({cell.algorithm.name: cell.algorithm for cell in self.cells}.values())
+
+
+def assign(sweep: Sweep, catalog: Catalog) -> list[Assignment]:
+    """All input is checked here, before anything is built."""
+    plans = [plan(catalog, sweep.grids(source)) for source in sweep.sources]
+    algorithms = [cell.algorithm for cells in plans for cell in cells]
+    conditions = _conditions(sweep, choice.choose(sweep.isolation, algorithms))
+    assignments = []
+    for source, cells in zip(sweep.sources, plans, strict=True):
+        dataset = open_dataset(source.name, source.metric or sweep.metric, catalog)
+        cells = suitable(cells, dataset.corpus, conditions.isolation, bool(sweep.grids(source)))
+        workload = make_workload(dataset, source.k or sweep.k)
+        workload = sample(workload, sweep.queries or workload.task.queries)
+        assignments.append(Assignment(workload, cells, conditions))
+    return assignments
+
+
+def open_bench(
+    assignment: Assignment,
+    sweep: Sweep,
+    store: Store,
+    catalog: Catalog,
+    retired: Iterable[str] = (),
+) -> Bench:
+    """Installs what is missing. Builds that are `retired` are made anew."""
+    choice.reap_orphans()
+    conditions = assignment.conditions
+    sandboxes = choice.prepare(assignment.algorithms, conditions.isolation, dockerfile(catalog))
+    return Bench(
+        assignment.workload,
+        conditions,
+        sandboxes,
+        store,
+        sweep.seed,
+        sweep.timeout,
+        retired=set(retired),
+    )
+
+
+def note_run(
+    bench: Bench,
+    algorithms: Sequence[Algorithm],
+    sweep: Sweep,
+    command: str,
+    untried: Sequence[str] = (),
+) -> Run:
+    """Record what is asked, unless the last run of this experiment asked the same."""
+    asked = Run(
+        id="",
+        created="",
+        corpus=bench.workload.dataset.corpus,
+        task=bench.workload.task,
+        conditions=bench.conditions,
+        goals=sweep.goals,
+        seed=sweep.seed,
+        implementations={each.name: bench.implementation(each) for each in algorithms},
+        command=command,
+        untried=tuple(untried),
+    )
+    alike = [earlier for earlier in bench.store.all(Run) if scene(earlier) == scene(asked)]
+    if alike and msgspec.structs.replace(alike[-1], id="", created="") == asked:
+        return alike[-1]
+    fields = msgspec.structs.asdict(asked)
+    del fields["id"], fields["created"]
+    return bench.store.add(Run, **fields)
+
+
+def _conditions(sweep: Sweep, isolation: Isolation) -> Conditions:
+    cores = len(usable_cpus())
+    threads = sweep.threads or min(cores, sweep.target_vcpus)
+    if threads > cores:
+        raise InputError(f"threads is {threads}, but only {cores} CPUs may be used here")
+    try:
+        memory = None if sweep.memory is None else parse_size(str(sweep.memory), binary=True)
+    except InvalidSize as error:
+        raise InputError(f"memory is {sweep.memory!r}; give a size such as 8GB") from error
+    if memory is not None and memory < SMALLEST_MEMORY:
+        raise InputError(f"memory is {memory} bytes, too little for Python; give a unit, as in 8GB")
+    return Conditions(this_machine(), isolation, threads, memory)
