@@ -22,10 +22,12 @@ FLOAT32_SLACK = 1e-4  # others compute their truth in float32
 def exact_truth(dataset: Dataset, depth: int, *, threads: int | None = None) -> Neighbours:
     """Padded with id -1 at infinite distance where the base has fewer rows than `depth`."""
     corpus = dataset.corpus
-    path = cache_folder("truth") / f"{digest(corpus.digest, dataset.queries, depth)}.npz"
+    path = cache_folder("truth") / f"{digest(corpus.digest, dataset.queries)}.npz"
     damaged = (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile)
     with suppress(*damaged), path.open("rb") as file:
-        return Neighbours(**np.load(file))
+        known = Neighbours(**np.load(file))
+        if known.ids.shape[1] >= depth:
+            return Neighbours(known.ids[:, :depth].copy(), known.distances[:, :depth].copy())
     with tqdm(desc="Exact truth", total=corpus.rows, unit=" rows", delay=1, disable=None) as bar:
         base, queries = dataset.base, dataset.queries
         found = nearest(base, queries, corpus.metric, depth, threads=threads, progress=bar.update)
