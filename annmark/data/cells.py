@@ -15,7 +15,7 @@ from annmark.model import InputError
 Column = pa.ChunkedArray
 ID_NAMES = ("id", "_id")
 ABSENT = pa.array(["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N"])
-TRUTH = {"true": True, "false": False, "yes": True, "no": False}
+TRUTH = {"true": True, "false": False}
 DAYS = (
     *(mark.join(["%Y", "%m", "%d"]) for mark in "/.-"),
     *(
