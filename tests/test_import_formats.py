@@ -62,6 +62,8 @@ def test_every_spelling_gives_the_same_vectors(saved, name, text, ids):
         ("a.csv", "x,y,z\n1.5,2.5,1.5\n3.5,oops,1.5\n1.5,0.5,2.5\n", "'y', row 1 .*'oops'"),
         ("a.csv", 'v\n"[1, 2]"\n"[3, 4]"\n"[1, ..., 2]"\n', "row 2 .*no whole list"),
         ("a.csv", "a0,a1,b0,b1\n1,2,3,4\n", "--vector-column"),
+        ("a.csv", "x,y,price\n0.5,1.5,2.5\n", "price could be dimensions or attributes"),
+        ("a.csv", "id,d0,d1\na,1,2\nb,3,4\nTotal,4,6\n", "row 2 .*total"),
         ("a.csv", "d0,D0\n1,2\n", "two columns are named"),
         ("a.csv", "d0,d1\n", "no rows"),
         ("a.csv", "", "no rows"),
@@ -115,6 +117,16 @@ def test_columns_are_typed(saved, cells, values):
 def test_a_column_with_two_readings_is_refused(saved, cell):
     with pytest.raises(InputError, match=f"'x', row 0 .*{cell}.* could be"):
         read_table(saved("a.csv", f"n;x\n1;{cell}\n"))
+
+
+def test_stray_text_among_numbers_is_named(saved, caplog):
+    assert read_table(saved("a.csv", "x\n1\n2\n#DIV/0!\n"))["x"].type == pa.string()
+    assert "row 2 holds '#DIV/0!'" in caplog.text
+
+
+def test_json_has_dates_and_nested_columns(saved):
+    table = read_table(saved("a.jsonl", '{"a":"2024-02-01","m":{"b":"25.02.2024","c":"12"}}'))
+    assert table.to_pylist() == [{"a": date(2024, 2, 1), "m.b": date(2024, 2, 25), "m.c": "12"}]
 
 
 def test_a_parquet_folder_is_read_in_order(tmp_path):

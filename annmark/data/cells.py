@@ -1,10 +1,12 @@
 """From a column of text to numbers, booleans, dates or lists. What is ambiguous is refused."""
 
 import ast
+import logging
 import re
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from typing import TypeAlias
 
 import msgspec
 import pyarrow as pa
@@ -12,7 +14,7 @@ import pyarrow.compute as pc
 
 from annmark.model import InputError
 
-Column = pa.ChunkedArray
+Column: TypeAlias = pa.ChunkedArray
 ID_NAMES = ("id", "_id")
 ABSENT = pa.array(["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N"])
 TRUTH = {"true": True, "false": False}
@@ -28,7 +30,8 @@ DAYS = (
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"),
 )
 CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_NUMBER = re.compile("[-+\u2212]?" r"(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+log = logging.getLogger("annmark")
 
 
 def is_number(cell: str) -> bool:
@@ -55,8 +58,18 @@ def typed(column: Column, name: str, path: Path, decimal_comma: bool = False) ->
         meanings = pa.array(list(TRUTH.values()))
         found = meanings.take(pc.index_in(pc.ascii_lower(cells), pa.array(list(TRUTH))))
     elif (found := _written_numbers(cells, place, decimal_comma)) is None:
-        found = _dates(cells, first, place)
-    return found if found is not None and found.null_count == cells.null_count else column
+        found = dates(cells, place)
+    if found is not None and found.null_count == cells.null_count:
+        return found
+    _warn_of_stray_text(cells, place)
+    return column
+
+
+def _warn_of_stray_text(column: Column, place: str) -> None:
+    numbers = pc.match_substring_regex(column, f"^(?:{_NUMBER.pattern})$", ignore_case=True)
+    if 0.5 < pc.mean(numbers).as_py() < 1:
+        row = pc.index(numbers, False).as_py()
+        log.warning("%s is text, because row %d holds %r", place, row, column[row].as_py()[:40])
 
 
 def _cast(column: Column, kind: pa.DataType) -> Column | None:
@@ -94,7 +107,8 @@ def _written_numbers(column: Column, place: str, decimal_comma: bool) -> Column 
     return _agreed(column, readings, place, "write numbers like 1234.5")
 
 
-def _dates(column: Column, first: str, place: str) -> Column | None:
+def dates(column: Column, place: str) -> Column | None:
+    first = pc.first(column).as_py() or ""
     if not re.search(r"\d", first):
         return None
     for kind in (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")):

@@ -41,7 +41,17 @@ def split_vectors(table: pa.Table, path: Path, asked: str | None) -> tuple[NDArr
     if not asked:
         log.info("%s: %d dimensions, in columns %s to %s", path, len(names), names[0], names[-1])
     columns = [_numbers(table[name], f"{path}, column {name!r}") for name in names]
-    return np.stack(columns, axis=1), table.drop(names)
+    vectors, rest = np.stack(columns, axis=1), table.drop(names)
+    _refuse_total(vectors, rest, path)
+    return vectors, rest
+
+
+def _refuse_total(vectors: NDArray, rest: pa.Table, path: Path) -> None:
+    """A spreadsheet's row of sums would pass for a vector."""
+    last = len(vectors) - 1
+    labelled = any(re.search(r"(?i)total|sum", str(column[last])) for column in rest.columns)
+    if labelled and np.allclose(vectors[:-1].sum(axis=0), vectors[-1], rtol=1e-3, atol=0.01):
+        raise _refuse_row(str(path), last, "this is the total of the rows above")
 
 
 def _matching(table: pa.Table, path: Path, asked: str) -> list[str]:
@@ -83,6 +93,12 @@ def _vector_columns(table: pa.Table, path: Path) -> list[str]:
         raise InputError(
             f"{path}: no vector among the columns {_some(table.column_names)}; "
             "give one column per dimension, or one that holds lists such as [0.1, 0.2]"
+        )
+    lowered = set(map(str.lower, numeric))
+    if lowered > {"x", "y"} and (others := lowered - set("xyzw")):
+        raise InputError(
+            f"{path}: {_some(sorted(others))} could be dimensions or attributes; "
+            "name the dimensions, as in --vector-column x,y,z"
         )
     _refuse_possible_id(table, numeric, path)
     return numeric

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import msgspec
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.json
 import pyarrow.parquet as pq
 
-from annmark.data.cells import typed
+from annmark.data.cells import ID_NAMES, dates, typed
 from annmark.data.delimited import BLOCK_BYTES, read_delimited
 from annmark.model import InputError
+
+BATCH_ROWS = 8192
 
 
 def read_table(path: Path) -> pa.Table:
@@ -45,15 +46,18 @@ def find_column(table: pa.Table, *names: str) -> str | None:
 
 def _parquet(path: Path) -> pa.Table:
     try:
-        with pq.ParquetFile(path) as file:
-            return file.read().replace_schema_metadata()
+        # In small batches, because decoding a list column takes thrice its size.
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
+            batches = file.iter_batches(BATCH_ROWS)
+            return pa.Table.from_batches(batches, file.schema_arrow).replace_schema_metadata()
     except (pa.ArrowInvalid, OSError) as error:
         raise InputError(f"{path} is not a whole Parquet file ({error}); get it again") from error
 
 
 def _parquet_folder(folder: Path) -> pa.Table:
     """Part 2 comes before part 10, and a subfolder named `key=value` adds a column."""
-    parts, keys = [], {}
+    parts = []
+    keys: dict[str, None] = {}
     found = (path.relative_to(folder) for path in folder.rglob("*.parquet") if path.is_file())
     for path in sorted(found, key=lambda p: re.sub(r"\d+", lambda m: m[0].zfill(20), str(p))):
         if any(name.startswith((".", "_")) for name in path.parts):
@@ -75,10 +79,10 @@ def _json_lines(path: Path) -> pa.Table:
     with path.open(encoding="utf-8-sig") as file:
         bare_lists = file.read(1000).lstrip().startswith("[")
     if bare_lists:
-        return _from_values(_decode_lines(path))
+        return _from_values(_decode_lines(path), path)
     try:
         options = pyarrow.json.ReadOptions(block_size=BLOCK_BYTES)
-        return _tidy(pyarrow.json.read_json(path, options))
+        return _tidy(pyarrow.json.read_json(path, options), path)
     except pa.ArrowInvalid:
         _decode_lines(path)  # names the line, where one is at fault
         raise
@@ -101,26 +105,30 @@ def _json(path: Path) -> pa.Table:
     if not text.lstrip().startswith(b"["):
         return _json_lines(path)
     try:
-        return _from_values(msgspec.json.decode(text))
+        return _from_values(msgspec.json.decode(text), path)
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: {error}; write one list, or name the file .jsonl") from error
 
 
-def _from_values(values: list[object]) -> pa.Table:
+def _from_values(values: list[object], path: Path) -> pa.Table:
     rows = pa.array(values)
     named = pa.types.is_struct(rows.type)
-    return _tidy(pa.Table.from_struct_array(rows) if named else pa.table({"column0": rows}))
+    return _tidy(pa.Table.from_struct_array(rows) if named else pa.table({"column0": rows}), path)
 
 
-def _tidy(table: pa.Table) -> pa.Table:
-    """Nested objects become columns such as `meta.year`, and midnights become dates."""
+def _tidy(table: pa.Table, path: Path) -> pa.Table:
+    """Nested objects become columns such as `meta.year`. JSON has no dates, so look for them."""
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
-    for number, column in enumerate(table.columns):
+    for number, name in enumerate(table.column_names):
+        column, days = table.column(number), None
         if pa.types.is_timestamp(column.type):
-            days = column.cast(pa.date32())
-            if pc.all(pc.equal(days.cast(column.type), column)).as_py():
-                table = table.set_column(number, table.column_names[number], days)
+            midnights = column.cast(pa.date32()).cast(column.type).equals(column)
+            days = column.cast(pa.date32()) if midnights else None
+        elif column.type == pa.string() and name.lower() not in ID_NAMES:
+            days = dates(column, f"{path}, column {name!r}")
+        if days is not None:
+            table = table.set_column(number, name, days)
     return table
 
 
