@@ -94,7 +94,9 @@ def test_every_screen_agrees_with_brute_force(screen, shape, seed):
     rows = np.flatnonzero(rng.random(size) < 0.6) if rng.random() < 0.3 else None
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(search, "choose_screen", SCREENS[screen])
+        patch.setattr(search, "MANY_QUERIES", rng.choice([1, 256]))
         if rng.random() < 0.5:
+            patch.setattr(shortlist, "TABLE_CELLS", 100)
             patch.setattr(search, "CHUNK_VALUES", 300 * dimension)
             patch.setattr(search, "BLOCK_QUERIES", 3)
             patch.setattr(search, "PASS_QUERIES", 5)

@@ -18,12 +18,14 @@ def distances(base: NDArray, queries: NDArray, ids: NDArray, metric: Metric) -> 
 def paired(
     base: NDArray, rows: NDArray, queries: NDArray, owners: NDArray, metric: Metric
 ) -> NDArray:
-    """The distance from each `base[rows[i]]` to `queries[owners[i]]`."""
+    """The distance from each `base[rows[i]]` to `queries[owners[i]]`; owners never fall."""
     result = np.empty(len(rows))
     step = max(1, BATCH_VALUES // base.shape[1])
     for start in range(0, len(rows), step):
         batch = slice(start, start + step)
-        result[batch] = _between(gather(base, rows[batch]), gather(queries, owners[batch]), metric)
+        mine = owners[batch]
+        nearby = np.ascontiguousarray(queries[mine[0] : mine[-1] + 1])
+        result[batch] = _between(gather(base, rows[batch]), nearby, mine - mine[0], metric)
     return result
 
 
@@ -34,21 +36,23 @@ def gather(vectors: NDArray, rows: NDArray) -> NDArray:
     return np.ascontiguousarray(vectors[rows])
 
 
-def _between(left: NDArray, right: NDArray, metric: Metric) -> NDArray:
+def _between(rows: NDArray, queries: NDArray, owners: NDArray, metric: Metric) -> NDArray:
     if metric == "hamming":
-        return np.bitwise_count(left ^ right).sum(axis=1)
-    if metric == "euclidean" and left.itemsize == right.itemsize == 1:
-        gaps = np.subtract(left, right, dtype=np.int16).astype(np.float32)
+        return np.bitwise_count(rows ^ queries.take(owners, axis=0)).sum(axis=1)
+    if metric == "euclidean" and rows.itemsize == queries.itemsize == 1:
+        gaps = rows.astype(np.float32)
+        gaps -= queries.astype(np.float32).take(owners, axis=0)
         squares = np.vecdot(gaps, gaps)
         if squares.max() < FLOAT32_WHOLE_NUMBERS:  # so nothing was rounded
             return np.sqrt(squares, dtype=np.float64)
-    left, right = left.astype(np.float64), right.astype(np.float64)
+    left, queries = rows.astype(np.float64), queries.astype(np.float64)
+    right = queries.take(owners, axis=0)
     if metric == "euclidean":
         left -= right
         return np.sqrt(_dots(left, left))
     if metric == "ip":
         return 0.0 - _dots(left, right)
-    lengths = np.sqrt(_dots(left, left)) * np.sqrt(_dots(right, right))
+    lengths = np.sqrt(_dots(left, left)) * np.sqrt(_dots(queries, queries)).take(owners)
     return 1 - _dots(left, right) / np.where(lengths > 0, lengths, 1)
 
 

@@ -15,6 +15,7 @@ from annmark.exact.quantised import ByteScreen
 from annmark.exact.screens import FloatScreen, Screen
 
 WORTH_PLANNING = 4e10  # multiplications: about what loading onnxruntime and the trials take
+MANY_QUERIES = 256  # fewer do not repay preparing the rows
 TRIAL_QUERIES = 96
 WIDTHS = (256, 192, 160, 128, 96, 80, 64, 48, 32, 16)
 # Work is counted in float32 multiplications within a matrix product.
@@ -27,7 +28,7 @@ def choose_screen(pilot: Pilot, queries: NDArray) -> Screen:
     """Tries screens on the pilot's sample, and counts the candidates that each lets through."""
     dimension, count = pilot.space.dimension, len(queries)
     whole = count * pilot.total * dimension
-    if count < 2 * QUANTISING_A_VALUE or whole < WORTH_PLANNING or dimension > kernel.MOST_COLUMNS:
+    if count < MANY_QUERIES or whole < WORTH_PLANNING or dimension > kernel.MOST_COLUMNS:
         return FloatScreen()
     trial = queries[:: math.ceil(count / TRIAL_QUERIES)]
     points = pilot.space.queries(trial)
@@ -46,7 +47,7 @@ def choose_screen(pilot: Pilot, queries: NDArray) -> Screen:
     }
     works = {screen: work(screen, price * dimension) for screen, price in prices.items()}
     inner = min(works, key=works.__getitem__)
-    if whole > 1000 * dimension**3:  # or else finding the axes takes more than they save
+    if whole > 100 * dimension**3:  # or else finding the axes takes more than they save
         others = pilot.space.queries(queries[1 :: math.ceil(count / 2048)])
         axes = principal_axes(np.vstack([pilot.points.vectors[:2048], others.vectors]))
         previous = math.inf

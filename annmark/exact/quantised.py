@@ -14,10 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annmark.exact import kernel
-from annmark.exact.screens import TILE_SCORES, Candidates, divide
+from annmark.exact.screens import TILE_SCORES, Candidates, divide, sparse_places
 from annmark.exact.space import SHORTEST, Points, slack
 
-GROUP = 64
+GROUP = 128
+REPEATS = 8  # numpy compares long lines faster, so this many rows count as one line
+BATCH_HITS = 1 << 14
 
 
 class Coded(NamedTuple):
@@ -60,20 +62,39 @@ class ByteScreen:
         error = np.outer(v.errors, u.lengths + u.errors) + np.outer(v.lengths, u.errors)
         floors = queries.bias - error  # plus the row's bias, less the product, is the bound
         lowest = floors + rows.bias.min(axis=1)[:, None]
-        groups = min(TILE_SCORES // width, 4096) // GROUP
-        for first in range(0, len(units), groups):
-            tile = slice(first, first + groups)
-            needed = (lowest[tile] - limits) / units[tile] + (queries.shift - 2)
-            needed = np.clip(needed, -(2**30), 2**30).astype(np.int32)
-            scores = kernel.multiply(v.codes[first * GROUP : tile.stop * GROUP], u.codes)
-            hits = np.flatnonzero(scores.reshape(-1, GROUP, width) >= needed[:, None])
-            hits = hits[: hits.searchsorted((len(rows.order) - first * GROUP) * width)]
-            places, owners = divide(hits, width)
-            places += first * GROUP
+        groups = min(2 * TILE_SCORES // width, 4096) // GROUP
+        tile = groups * GROUP
+
+        def tiles() -> Iterator[tuple[NDArray, NDArray]]:
+            for first in range(0, len(v.codes), tile):
+                part = slice(first // GROUP, first // GROUP + groups)
+                needed = (lowest[part] - limits) / units[part] + (queries.shift - 2)
+                needed = np.tile(needed.clip(-(2**30), 2**30).astype(np.int32), REPEATS)
+                scores = kernel.multiply(v.codes[first : first + tile], u.codes)
+                lines = scores.reshape(len(needed), -1, REPEATS * width)
+                hits = sparse_places(lines >= needed[:, None])
+                yield hits + first * width, scores.take(hits)
+
+        for hits, scores in _batched(tiles()):
+            real = slice(hits.searchsorted(len(rows.order) * width))  # the rest is padding
+            places, owners = divide(hits[real], width)
             cells = places // GROUP * width + owners
-            products = (scores.take(hits) - queries.shift.take(owners)) * units.take(cells)
+            products = (scores[real] - queries.shift.take(owners)) * units.take(cells)
             bounds = floors.take(cells) + rows.bias.take(places) - products
             yield Candidates(rows.order.take(places), owners, bounds)
+
+
+def _batched(tiles: Iterator[tuple[NDArray, NDArray]]) -> Iterator[Iterator[NDArray]]:
+    """Joins the hits of several tiles, because each numpy call has a fixed price."""
+    batch, size = [], 0
+    for tile in tiles:
+        batch.append(tile)
+        size += len(tile[0])
+        if size >= BATCH_HITS:
+            yield map(np.concatenate, zip(*batch, strict=True))
+            batch, size = [], 0
+    if batch:
+        yield map(np.concatenate, zip(*batch, strict=True))
 
 
 def _coded(groups: NDArray, lengths: NDArray, peak: int) -> Coded:

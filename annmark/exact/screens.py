@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from annmark.exact.space import Points, slack
+from annmark.exact.space import Points, middle, slack
 
-TILE_SCORES = 1 << 19
+TILE_SCORES = 1 << 18
 
 
 class Candidates(NamedTuple):
@@ -34,35 +34,39 @@ class Screen(Protocol):
 
 
 class FloatScreen:
-    """One matrix product gives the bound: two more columns carry the bias and the error."""
+    def queries(self, points: Points) -> Points:
+        return points
 
-    def queries(self, points: Points) -> tuple[NDArray, NDArray]:
-        error = slack(points.vectors.shape[1]) * points.lengths
-        return _widened(-points.vectors, 1, -error), points.bias
+    def rows(self, points: Points) -> Points:
+        return points
 
-    def rows(self, points: Points) -> NDArray:
-        return _widened(*points)
+    def sift(self, rows: Points, queries: Points, limits: NDArray) -> Iterator[Candidates]:
+        # |u| |v| <= (|u|^2 / t + t |v|^2) / 2 for any t, so each side carries its own error.
+        balance = np.clip(middle(queries.lengths) / middle(rows.lengths[::16]), 1e-6, 1e6)
+        error = slack(rows.vectors.shape[1]) / 2
+        query_bias = queries.bias - error / balance * queries.lengths**2
+        row_bias = (rows.bias - error * balance * rows.lengths**2).astype(np.float32)
+        step = min(TILE_SCORES // len(limits), 1 << 14)
+        for start in range(0, len(row_bias), step):
+            scores = queries.vectors @ rows.vectors[start : start + step].T
+            scores -= row_bias[start : start + step]
+            needed = np.nextafter((query_bias - limits).astype(np.float32), np.float32(-np.inf))
+            hits = sparse_places(scores >= needed[:, None])
+            owners, places = divide(hits, scores.shape[1])
+            yield Candidates(places + start, owners, query_bias.take(owners) - scores.take(hits))
 
-    def sift(
-        self, rows: NDArray, queries: tuple[NDArray, NDArray], limits: NDArray
-    ) -> Iterator[Candidates]:
-        matrix, bias = queries
-        step = min(TILE_SCORES // len(matrix), 8192)
-        for start in range(0, len(rows), step):
-            scores = rows[start : start + step] @ matrix.T
-            ceilings = np.nextafter((limits - bias).astype(np.float32), np.float32(np.inf))
-            hits = np.flatnonzero(scores <= ceilings)
-            places, owners = divide(hits, len(matrix))
-            yield Candidates(places + start, owners, scores.take(hits) + bias.take(owners))
+
+def sparse_places(mask: NDArray) -> NDArray:
+    """`flatnonzero`, skipping eight places at a time."""
+    if mask.size % 8:
+        return np.flatnonzero(mask)
+    words = mask.reshape(-1).view(np.uint64)
+    used = (words != 0).nonzero()[0]
+    inside = words.take(used).view(bool).nonzero()[0]
+    return used.take(inside >> 3) * 8 + (inside & 7)
 
 
 def divide(numbers: NDArray, divisor: int) -> tuple[NDArray, NDArray]:
     """`divmod`, several times faster."""
     quotients = numbers // divisor
     return quotients, numbers - quotients * divisor
-
-
-def _widened(vectors: NDArray, first: NDArray | float, second: NDArray) -> NDArray:
-    matrix = np.empty((len(vectors), vectors.shape[1] + 2), np.float32)
-    matrix[:, :-2], matrix[:, -2], matrix[:, -1] = vectors, first, second
-    return matrix

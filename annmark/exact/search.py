@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from annmark.exact.arithmetic import gather
 from annmark.exact.pilot import Pilot
-from annmark.exact.planning import choose_screen
+from annmark.exact.planning import MANY_QUERIES, choose_screen
 from annmark.exact.screens import FloatScreen, Screen
 from annmark.exact.shortlist import Shortlist
 from annmark.exact.workers import Workers, working
@@ -56,8 +56,9 @@ def nearest(
     if not found.ids.size:
         return found
     with working(threads or _cores()) as workers:
-        search = _Search(base, searched, Pilot(base, searched, metric, k), workers)
-        screen = choose_screen(search.pilot, queries)
+        pilot = Pilot(base, searched, metric, k, always_centre=len(queries) >= MANY_QUERIES)
+        search = _Search(base, searched, pilot, workers)
+        screen = choose_screen(pilot, queries)
         for part in _slices(len(queries), PASS_QUERIES):
             found.ids[part], found.distances[part] = search.run(queries[part], screen, advance)
     return found
@@ -104,7 +105,7 @@ class _Search:
 
         blocks = list(workers.map(begin, _slices(len(queries), BLOCK_QUERIES)))
         # With few queries preparing the rows dominates, and that is fastest inside the cache.
-        values = min(CHUNK_VALUES, max(len(queries), 128) << 11)
+        values = min(CHUNK_VALUES, max(len(queries), 128) << 12)
         chunks = _slices(len(self.rows), max(1, values // space.dimension), workers.count)
         for pairs in workers.map(scan, enumerate(chunks)):
             advance(pairs)

@@ -11,6 +11,7 @@ from annmark.exact.space import Space
 
 NO_ROW = np.iinfo(np.int64).max
 WAITING_PER_QUERY = 2048
+TABLE_CELLS = 1 << 15
 
 
 class Shortlist:
@@ -29,51 +30,49 @@ class Shortlist:
         with self._lock:
             self._waiting.append(Candidates(rows, owners.astype(np.uint16), bounds))
             self._counts += np.bincount(owners, minlength=len(self.queries))
-            crowded = self._counts.sum() > (WAITING_PER_QUERY + self.k) * len(self.queries)
-            if crowded or self._counts.max() > 4 * (WAITING_PER_QUERY + self.k):
+            if self._counts.sum() > (WAITING_PER_QUERY + self.k) * len(self.queries):
                 self.settle()
 
     def settle(self) -> None:
-        """Measures the likeliest candidates, then those that the tighter limits still admit."""
+        """Measures what waits, in batches of queries with like numbers of candidates."""
         if not self._counts.any():
             return
         waiting = Candidates(*map(np.concatenate, zip(*self._waiting, strict=True)))
-        waiting = waiting.where(np.argsort(waiting.owners, kind="stable"))
-        counts = self._counts
-        self._waiting, self._counts = [], np.zeros_like(counts)
+        crowded_first = np.argsort(-self._counts)[: np.count_nonzero(self._counts)]
+        ranks = np.zeros(len(self.queries), np.uint16)
+        ranks[crowded_first] = np.arange(len(crowded_first))
+        order = np.argsort(ranks.take(waiting.owners), kind="stable")
+        while len(order):
+            size = 1 + TABLE_CELLS // (self._counts[crowded_first[0]] + self.k)
+            batch, crowded_first = crowded_first[:size], crowded_first[size:]
+            chosen, order = np.split(order, [self._counts[batch].sum()])
+            self._settle_batch(batch, waiting.rows.take(chosen), waiting.bounds.take(chosen))
+        self._waiting, self._counts = [], np.zeros_like(self._counts)
 
-        bounds = _table(counts, waiting.bounds, np.inf)
-        rank = min(self.k + self.k // 4, bounds.shape[1] - 1)
-        bounds.partition(rank, axis=1)
-        cut = np.repeat(np.minimum(bounds[:, rank], self.limits), counts)
-        likely = waiting.bounds <= cut
-        ids, distances = self._measured(waiting.where(np.flatnonzero(likely)))
-        distances = np.hstack([self.distances, distances])
-        self._tighten(np.partition(distances, self.k - 1, axis=1)[:, self.k - 1])
+    def _settle_batch(self, batch: NDArray, rows: NDArray, bounds: NDArray) -> None:
+        """Measures the likeliest candidates, then those that the tighter limits still admit."""
+        counts, queries, k = self._counts[batch], self.queries[batch], self.k
+        owners = np.repeat(np.arange(len(batch)), counts)
+        ids, distances = self.ids[batch], self.distances[batch]
+        rank = min(k + k // 4, counts.max() - 1)
+        cut = np.partition(_table(counts, bounds, np.inf), rank, axis=1)[:, rank]
+        likely = bounds <= np.repeat(cut, counts)
+        for turn in (likely, ~likely):
+            chosen = np.flatnonzero(turn & (bounds <= np.repeat(self.limits[batch], counts)))
+            new_rows, new_owners = rows.take(chosen), owners.take(chosen)
+            measured = paired(self.base, new_rows, queries, new_owners, self.space.metric)
+            added = np.bincount(new_owners, minlength=len(batch))
+            ids = np.hstack([ids, _table(added, new_rows, NO_ROW)])
+            distances = np.hstack([distances, _table(added, measured, np.inf)])
+            last = np.partition(distances, k - 1, axis=1)[:, k - 1]
+            self.limits[batch] = np.minimum(self.limits[batch], self.space.cost(last))
 
-        possible = ~likely & (waiting.bounds <= np.repeat(self.limits, counts))
-        more_ids, more_distances = self._measured(waiting.where(np.flatnonzero(possible)))
-        self._keep_best(
-            np.hstack([self.ids, ids, more_ids]), np.hstack([distances, more_distances])
-        )
-
-    def _measured(self, pairs: Candidates) -> tuple[NDArray, NDArray]:
-        found = paired(self.base, pairs.rows, self.queries, pairs.owners, self.space.metric)
-        counts = np.bincount(pairs.owners, minlength=len(self.queries))
-        return _table(counts, pairs.rows, NO_ROW), _table(counts, found, np.inf)
-
-    def _keep_best(self, ids: NDArray, distances: NDArray) -> None:
-        last = np.partition(distances, self.k - 1, axis=1)[:, self.k - 1]
-        kept = ~(distances > last[:, None])
+        kept = distances <= last[:, None]
         counts = kept.sum(axis=1)
         ids, distances = _table(counts, ids[kept], NO_ROW), _table(counts, distances[kept], np.inf)
-        order = np.lexsort((ids, distances))[:, : self.k]
-        self.ids = np.take_along_axis(ids, order, axis=1)
-        self.distances = np.take_along_axis(distances, order, axis=1)
-        self._tighten(last)
-
-    def _tighten(self, reach: NDArray) -> None:
-        np.fmin(self.limits, self.space.cost(reach), out=self.limits)
+        order = np.lexsort((ids, distances))[:, :k]
+        self.ids[batch] = np.take_along_axis(ids, order, axis=1)
+        self.distances[batch] = np.take_along_axis(distances, order, axis=1)
 
 
 def _table(counts: NDArray, values: NDArray, filler: float) -> NDArray:

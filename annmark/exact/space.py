@@ -35,13 +35,15 @@ def slack(dimension: int) -> float:
 class Space:
     """Centres and scales vectors. The sample decides only how tight the bounds are."""
 
-    def __init__(self, sample: NDArray, metric: Metric) -> None:
+    def __init__(self, sample: NDArray, metric: Metric, always_centre: bool) -> None:
         self.metric = metric
         values = self._placed(sample, np.dtype(np.float64))[0]
         peaks = np.abs(values).max(axis=1)
-        usual = values[peaks <= min(4 * _middle(peaks), LARGEST_VALUE)]
+        usual = values[peaks <= min(4 * middle(peaks), LARGEST_VALUE)]
         centre = usual.sum(axis=0) / max(1, len(usual))
-        spread = _middle(np.abs(values - centre).max(axis=1)) or _middle(peaks)
+        spread = middle(np.abs(values - centre).max(axis=1)) or middle(peaks)
+        if not always_centre and middle(peaks) < 2 * spread:
+            centre[:] = 0  # float32 is precise enough as it is, which saves a pass over the rows
         exponent = int(np.clip(np.frexp(spread)[1], -200, 200))
         self.scale = 2.0**-exponent if abs(exponent) > 10 else 1.0
         delicate = abs(exponent) > 60 or (metric == "cosine" and spread < 0.01)
@@ -68,24 +70,24 @@ class Space:
         return points._replace(bias=np.where(np.isfinite(bias), bias, -np.inf))
 
     def _placed(self, vectors: NDArray, precision: np.dtype) -> tuple[NDArray, NDArray]:
-        """A copy in which cosine and Hamming are Euclidean, and which rows have no direction."""
+        """Vectors for which cosine and Hamming are Euclidean, and which rows have no direction."""
         if self.metric == "hamming":
             vectors = np.unpackbits(vectors.view(np.uint8), axis=1)
-        values = vectors.astype(precision, order="C")
+        values = np.ascontiguousarray(vectors, precision)
         if self.metric != "cosine":
             return values, np.empty(0, np.intp)
         squares = np.vecdot(values, values)
         safe = np.finfo(precision).max ** 0.75
         odd = np.flatnonzero(~((squares > 1 / safe) & (squares < safe)))
         squares[odd] = np.inf
-        values *= (1 / np.sqrt(squares))[:, None]
-        return values, odd
+        return np.einsum("ij,i->ij", values, 1 / np.sqrt(squares)), odd
 
     def _points(self, vectors: NDArray, precision: np.dtype, centre: NDArray) -> Points:
         values, odd = self._placed(vectors, precision)
-        values -= centre.astype(precision)
+        if centre.any():
+            values = values - centre.astype(precision)
         if self.scale != 1:
-            values *= self.scale
+            values = values * self.scale
         values = values.astype(np.float32, copy=False)
         squares = np.vecdot(values, values).astype(np.float64)
         error = slack(self.dimension)
@@ -104,9 +106,10 @@ class Space:
                 raise InputError(
                     f"A vector holds NaN or a value beyond {LARGEST_VALUE}. Remove or rescale it."
                 )
-            values[wild], bias[wild], lengths[wild] = 0, -np.inf, SHORTEST
+            values = np.where(wild[:, None], np.float32(0), values)
+            bias[wild], lengths[wild] = -np.inf, SHORTEST
         return Points(values, bias, lengths)
 
 
-def _middle(values: NDArray) -> float:
+def middle(values: NDArray) -> float:
     return float(np.sort(values)[len(values) // 2])
