@@ -1,14 +1,20 @@
 """The exact search against an independent float64 brute force."""
 
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info
 
-from annmark.exact import distances, nearest, search, shortlist
+from annmark.exact import distances, kernel, nearest, planning, search, shortlist
+from annmark.exact.pilot import Pilot
 from annmark.exact.projected import ProjectedScreen, principal_axes
 from annmark.exact.quantised import ByteScreen
 from annmark.exact.screens import FloatScreen
+from annmark.model import InputError
 
 METRICS = ["euclidean", "cosine", "ip", "hamming"]
 SCREENS = {
@@ -103,3 +109,102 @@ def test_every_screen_agrees_with_brute_force(screen, shape, seed):
             patch.setattr(shortlist, "WAITING_PER_QUERY", 4)
         k, threads = int(rng.choice([1, 10, 10, 100, 2000])), int(rng.integers(1, 3))
         assert_exact(base, queries, str(metric), k, rows, threads=threads)
+
+
+def clustered(rows, dimension=48):
+    spectrum = 0.7 ** np.arange(dimension)
+    return (np.random.default_rng(0).normal(size=(rows, dimension)) * spectrum).astype(np.float32)
+
+
+@pytest.mark.parametrize("metric", METRICS[:3])
+def test_the_planned_screen_is_exact(metric, monkeypatch):
+    monkeypatch.setattr(planning, "WORTH_PLANNING", 0)
+    vectors = clustered(3300, 24)
+    assert_exact(vectors[300:], vectors[:300], metric, 10)
+
+
+def test_a_wrong_kernel_is_not_used(monkeypatch):
+    multiply = kernel.multiply
+    monkeypatch.setattr(kernel, "multiply", lambda a, b: multiply(a, b).clip(-32768, 32767))
+    monkeypatch.setattr(planning, "byte_price", planning.byte_price.__wrapped__)
+    monkeypatch.setattr(planning, "WORTH_PLANNING", 0)
+    assert planning.byte_price() == np.inf
+    vectors = np.sign(np.random.default_rng(0).normal(size=(1300, 32)))
+    assert_exact(vectors[300:], vectors[:300], "ip", 5)
+
+
+@pytest.mark.parametrize("shape", [(1, 2, 1), (1, 131, 40), (128, 784, 1), (256, 1001, 33)])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_the_kernel_does_not_saturate(shape, sign):
+    rows, columns, queries = shape
+    signed = np.full((columns, queries), sign * kernel.SIGNED_PEAK, np.int8)
+    product = kernel.multiply(np.full((rows, columns), 255, np.uint8), signed)
+    assert (product == sign * kernel.SIGNED_PEAK * 255 * columns).all()
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_a_short_guess_is_noticed(screen, monkeypatch):
+    monkeypatch.setattr(search, "choose_screen", SCREENS[screen])
+    monkeypatch.setattr(Pilot, "reach", lambda pilot, queries: pilot.distance_at(queries, 1))
+    vectors = clustered(2040)
+    assert_exact(vectors[40:], vectors[:40], "euclidean", 10)
+
+
+def test_rounding_that_all_points_one_way(monkeypatch):
+    """Each code of row 0 is rounded away from the query, so the 8-bit bound is nearly tight."""
+    monkeypatch.setattr(search, "choose_screen", SCREENS["bytes"])
+    base = np.full((300, 65), 10.0)
+    base[:, 0], base[0, 1:], base[1:, 1:31] = 127, 10.49, 11
+    base[150:] *= -1
+    query = np.append(0, np.ones(64))[None]
+    assert nearest(base, query, "ip", 1).ids.tolist() == [[0]]
+
+
+@pytest.mark.parametrize("metric", METRICS[:3])
+def test_long_vectors_in_column_order(metric):
+    vectors = np.asfortranarray(np.random.default_rng(0).normal(size=(40, 9001)))
+    assert_exact(vectors[3:], vectors[:3], metric, 5)
+
+
+def test_bytes_whose_squares_pass_float32():
+    base = np.random.default_rng(0).integers(250, 256, (200, 999), np.uint8)
+    assert_exact(base, np.full((2, 999), -128, np.int8), "euclidean", 5)
+
+
+def test_a_mapped_file_of_ties_needs_little_memory(tmp_path):
+    np.save(tmp_path / "base.npy", np.ones((200_000, 2), np.float32))
+    base, steps = np.load(tmp_path / "base.npy", mmap_mode="r"), []
+    tracemalloc.start()
+    found = nearest(base, np.zeros((32, 2)), "euclidean", 3, threads=1, progress=steps.append)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found.ids == [0, 1, 2]).all()
+    assert sum(steps) == len(base)
+    assert peak < 8 * 32 * len(base)
+
+
+def test_overlapping_calls_agree_and_restore_the_blas():
+    vectors, before = clustered(2000), threadpool_info()
+    subsets = [np.arange(start, 2000, 3) for start in range(16)]
+
+    def check(rows):
+        assert_exact(vectors, vectors[:5], "cosine", 10, rows, threads=1)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(check, subsets))
+    assert threadpool_info() == before
+
+
+@pytest.mark.parametrize("metric", METRICS[:3])
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e200])
+@pytest.mark.parametrize("row", [0, 900])
+def test_values_without_a_distance_are_refused(metric, value, row):
+    vectors = clustered(1000).astype(float)
+    vectors[row, 1] = value
+    with pytest.raises(InputError, match="NaN or a value beyond"):
+        nearest(vectors[2:], vectors[:2], metric, 3)
+
+
+def test_other_dimensions_are_refused():
+    with pytest.raises(InputError, match="4 dimensions and the queries have 3"):
+        nearest(np.ones((5, 4)), np.ones((1, 3)), "ip", 1)

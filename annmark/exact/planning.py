@@ -17,7 +17,7 @@ from annmark.exact.screens import FloatScreen, Screen
 WORTH_PLANNING = 4e10  # multiplications: about what loading onnxruntime and the trials take
 MANY_QUERIES = 256  # fewer do not repay preparing the rows
 TRIAL_QUERIES = 96
-WIDTHS = (256, 192, 160, 128, 96, 80, 64, 48, 32, 16)
+WIDTHS = (512, 384, 256, 192, 160, 128, 96, 80, 64, 48, 32, 16)
 # Work is counted in float32 multiplications within a matrix product.
 QUANTISING_A_VALUE = 100
 KEEPING_A_CANDIDATE = 7000
@@ -38,7 +38,8 @@ def choose_screen(pilot: Pilot, queries: NDArray) -> Screen:
     def work(screen: Screen, multiplications: float) -> float:
         """For one query and one row."""
         tiles = screen.sift(screen.rows(pilot.points), screen.queries(points), limits)
-        share = sum(len(tile.rows) for tile in tiles) / (len(trial) * len(pilot.sample))
+        admitted = sum(int((tile.bounds <= limits[tile.owners]).sum()) for tile in tiles)
+        share = admitted / (len(trial) * len(pilot.sample))
         return multiplications + share * (KEEPING_A_CANDIDATE + MEASURING_A_VALUE * dimension)
 
     prices: dict[Screen, float] = {

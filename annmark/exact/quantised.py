@@ -62,18 +62,17 @@ class ByteScreen:
         error = np.outer(v.errors, u.lengths + u.errors) + np.outer(v.lengths, u.errors)
         floors = queries.bias - error  # plus the row's bias, less the product, is the bound
         lowest = floors + rows.bias.min(axis=1)[:, None]
+        needed = (lowest - limits) / units + (queries.shift - 2)
+        needed = needed.clip(-(2**30), 2**30).astype(np.int32)
         groups = min(2 * TILE_SCORES // width, 4096) // GROUP
-        tile = groups * GROUP
 
         def tiles() -> Iterator[tuple[NDArray, NDArray]]:
-            for first in range(0, len(v.codes), tile):
-                part = slice(first // GROUP, first // GROUP + groups)
-                needed = (lowest[part] - limits) / units[part] + (queries.shift - 2)
-                needed = np.tile(needed.clip(-(2**30), 2**30).astype(np.int32), REPEATS)
-                scores = kernel.multiply(v.codes[first : first + tile], u.codes)
-                lines = scores.reshape(len(needed), -1, REPEATS * width)
-                hits = sparse_places(lines >= needed[:, None])
-                yield hits + first * width, scores.take(hits)
+            for first in range(0, len(needed), groups):
+                scores = kernel.multiply(v.codes[first * GROUP : (first + groups) * GROUP], u.codes)
+                line = needed[first : first + groups].repeat(REPEATS, axis=0)
+                line = line.reshape(-1, 1, REPEATS * width)
+                hits = sparse_places(scores.reshape(len(line), -1, REPEATS * width) >= line)
+                yield hits + first * GROUP * width, scores.take(hits)
 
         for hits, scores in _batched(tiles()):
             real = slice(hits.searchsorted(len(rows.order) * width))  # the rest is padding

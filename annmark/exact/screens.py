@@ -30,7 +30,7 @@ class Screen(Protocol):
         """A chunk of rows in the form that `sift` takes."""
 
     def sift(self, rows: Any, queries: Any, limits: NDArray) -> Iterator[Candidates]:
-        """Tile by tile, every pair that may cost no more than its query's (falling) limit."""
+        """Tile by tile, every pair that may cost no more than its query's limit, which may fall."""
 
 
 class FloatScreen:
@@ -42,14 +42,19 @@ class FloatScreen:
 
     def sift(self, rows: Points, queries: Points, limits: NDArray) -> Iterator[Candidates]:
         # |u| |v| <= (|u|^2 / t + t |v|^2) / 2 for any t, so each side carries its own error.
-        balance = np.clip(middle(queries.lengths) / middle(rows.lengths[::16]), 1e-6, 1e6)
+        usual_query, usual_row = middle(queries.lengths), middle(rows.lengths[::16])
+        balance = min(max(usual_query / usual_row, 1e-6), 1e6)
         error = slack(rows.vectors.shape[1]) / 2
         query_bias = queries.bias - error / balance * queries.lengths**2
         row_bias = (rows.bias - error * balance * rows.lengths**2).astype(np.float32)
+        uneven = not np.ptp(row_bias) < 16 * error * usual_query * usual_row
+        if not uneven:  # as for cosine: the least bias stands for all, which saves a pass
+            query_bias += row_bias.min()
         step = min(TILE_SCORES // len(limits), 1 << 14)
         for start in range(0, len(row_bias), step):
             scores = queries.vectors @ rows.vectors[start : start + step].T
-            scores -= row_bias[start : start + step]
+            if uneven:
+                scores -= row_bias[start : start + step]
             needed = np.nextafter((query_bias - limits).astype(np.float32), np.float32(-np.inf))
             hits = sparse_places(scores >= needed[:, None])
             owners, places = divide(hits, scores.shape[1])

@@ -54,7 +54,7 @@ class Shortlist:
         counts, queries, k = self._counts[batch], self.queries[batch], self.k
         owners = np.repeat(np.arange(len(batch)), counts)
         ids, distances = self.ids[batch], self.distances[batch]
-        rank = min(k + k // 4, counts.max() - 1)
+        rank = min(k + k // 8, counts.max() - 1)
         cut = np.partition(_table(counts, bounds, np.inf), rank, axis=1)[:, rank]
         likely = bounds <= np.repeat(cut, counts)
         for turn in (likely, ~likely):

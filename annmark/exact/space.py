@@ -89,7 +89,11 @@ class Space:
         if self.scale != 1:
             values = values * self.scale
         values = values.astype(np.float32, copy=False)
-        squares = np.vecdot(values, values).astype(np.float64)
+        if self.metric == "cosine" and not centre.any():
+            squares = np.full(len(values), self.scale**2)
+            squares[odd] = 0
+        else:
+            squares = np.vecdot(values, values).astype(np.float64)
         error = slack(self.dimension)
         lengths = np.sqrt(squares) * (1 + error) + SHORTEST
         bias = squares * (0 if self.metric == "ip" else 0.5 - 2 * error) - SHORTEST**2
@@ -100,7 +104,7 @@ class Space:
             moved = steps * float(np.finfo(self.precision).eps)
             bias -= moved * (2 * lengths + moved) + 2 * steps * EPSILON_64 * self.scale
             bias[odd] += 0.499 * self.scale**2  # a zero vector is at 1, not 1/2, from the rest
-            wild[odd] |= vectors[odd].any(axis=1)
+            wild[odd] |= (vectors[odd] != 0).any(axis=1)
         if wild.any():
             if not (np.abs(vectors[wild], dtype=np.float64) <= LARGEST_VALUE).all():
                 raise InputError(
