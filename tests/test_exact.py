@@ -167,7 +167,7 @@ def test_long_vectors_in_column_order(metric):
 
 
 def test_bytes_whose_squares_pass_float32():
-    base = np.random.default_rng(0).integers(250, 256, (200, 999), np.uint8)
+    base = np.random.default_rng(0).integers(120, 128, (200, 999), np.int8)
     assert_exact(base, np.full((2, 999), -128, np.int8), "euclidean", 5)
 
 

@@ -20,7 +20,7 @@ def paired(
 ) -> NDArray:
     """The distance from each `base[rows[i]]` to `queries[owners[i]]`; owners never fall."""
     result = np.empty(len(rows))
-    step = max(1, BATCH_VALUES // base.shape[1])
+    step = max(1, BATCH_VALUES * (2 if base.itemsize == 1 else 1) // base.shape[1])
     for start in range(0, len(rows), step):
         batch = slice(start, start + step)
         mine = owners[batch]
@@ -39,9 +39,11 @@ def gather(vectors: NDArray, rows: NDArray) -> NDArray:
 def _between(rows: NDArray, queries: NDArray, owners: NDArray, metric: Metric) -> NDArray:
     if metric == "hamming":
         return np.bitwise_count(rows ^ queries.take(owners, axis=0)).sum(axis=1)
-    if metric == "euclidean" and rows.itemsize == queries.itemsize == 1:
-        gaps = rows.astype(np.float32)
-        gaps -= queries.astype(np.float32).take(owners, axis=0)
+    if metric == "euclidean" and rows.dtype == queries.dtype and rows.dtype in (np.uint8, np.int8):
+        others = queries.take(owners, axis=0)
+        gaps = np.maximum(rows, others)
+        gaps -= np.minimum(rows, others, out=others)
+        gaps = gaps.view(np.uint8).astype(np.float32)
         squares = np.vecdot(gaps, gaps)
         if squares.max() < FLOAT32_WHOLE_NUMBERS:  # so nothing was rounded
             return np.sqrt(squares, dtype=np.float64)
