@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 from numpy.typing import NDArray
 
+from annmark.worker.matches import Matches
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -48,6 +50,12 @@ class Frozen(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """An immutable value that converts to and from JSON and YAML."""
 
 
+class Estimate(Frozen, frozen=True):
+    value: float
+    low: float
+    high: float
+
+
 @dataclass(frozen=True)
 class Neighbours:
     """Row numbers and float64 distances, one row per query, nearest first."""
@@ -83,6 +91,48 @@ class Dataset:
         return self.tables[name]() if name in self.tables else None
 
 
+@dataclass(frozen=True)
+class Labels:
+    """One attribute's values as numbers, for indexes that take labels when they are built."""
+
+    column: str
+    starts: NDArray  # row r has values[starts[r] : starts[r + 1]]
+    values: NDArray
+    of_predicate: NDArray
+
+
+@dataclass(frozen=True)
+class Filters:
+    """A predicate for each query."""
+
+    name: str
+    synthetic: bool  # the attributes were made up
+    of_query: NDArray  # a predicate's number
+    matches: Matches
+    counts: NDArray  # of matching rows, for each predicate
+    labels: Callable[[], Labels | None]  # None unless each predicate asks for one label
+    clauses: Callable[[], "Clauses | None"]  # None unless a small expression tree can say them
+
+
+@dataclass(frozen=True)
+class Clauses:
+    """The predicates as trees over columns, for indexes that evaluate filters themselves."""
+
+    columns: dict[str, dict[str, NDArray]]  # `values`, `null`, and for a list column `starts`
+    trees: list[Any]
+
+
+class FilterFacts(Frozen, frozen=True):
+    """What the records remember of a workload's filters."""
+
+    family: str  # the workloads of one family differ in selectivity alone
+    band: str | None  # None for all of a family's queries together
+    selectivity: Estimate  # the share of rows that match: the median and the range over queries
+    predicates: int
+    unmatched_queries: int  # left out
+    synthetic: bool
+
+
 class Task(Frozen, frozen=True):
     """What the records remember of a workload."""
 
@@ -90,6 +140,7 @@ class Task(Frozen, frozen=True):
     k: int
     queries: int
     zero_queries: int
+    filters: FilterFacts | None = None
 
 
 @dataclass(frozen=True)
@@ -100,6 +151,7 @@ class Workload:
     dataset: Dataset
     queries: NDArray
     truth: Neighbours
+    filters: Filters | None = None
 
 
 class Environment(Frozen, frozen=True):
@@ -132,12 +184,6 @@ class Algorithm:
     build: dict[str, Any] | None
     search: dict[str, Any] | None
     by_default: bool | str
-
-
-class Estimate(Frozen, frozen=True):
-    value: float
-    low: float
-    high: float
 
 
 class Machine(Frozen, frozen=True):

@@ -1,12 +1,12 @@
 """The commands: arguments in, words out. Each imports its work on use, to start quickly."""
 
+import importlib
 import logging
+import pkgutil
 import signal
 import sys
 
 import typer
-
-from annmark.cli import check, export, importing, install, listing, plot, run, truth
 
 app = typer.Typer(
     help="Benchmark approximate nearest-neighbour search.",
@@ -16,14 +16,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("run")(run.command)
-app.command("plot")(plot.command)
-app.command("export")(export.command)
-app.command("truth")(truth.command)
-app.command("import")(importing.command)
-app.command("install")(install.command)
-app.command("list")(listing.command)
-app.command("check")(check.command)
+for found in pkgutil.iter_modules(__path__):
+    module = importlib.import_module(f"{__name__}.{found.name}")
+    if hasattr(module, "command"):
+        app.command({"importing": "import", "listing": "list"}.get(found.name, found.name))(
+            module.command
+        )
 
 
 def main(*first: str) -> None:
