@@ -18,6 +18,12 @@ def mean_of_shares(shares: NDArray, confidence: float = 0.95) -> Estimate:
     )
 
 
+def paired_difference(a: NDArray, b: NDArray, confidence: float = 0.95) -> Estimate:
+    """The mean of `a - b`, for values between 0 and 1 that the same queries scored twice."""
+    shifted = mean_of_shares((np.asarray(a, np.float64) - b + 1) / 2, confidence)
+    return Estimate(float(np.mean(a) - np.mean(b)), 2 * shifted.low - 1, 2 * shifted.high - 1)
+
+
 def _lower_bound(shares: NDArray, tail: float) -> float:
     from scipy.special import betaincinv
 
