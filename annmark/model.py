@@ -19,6 +19,9 @@ Wish = Literal["auto", "docker", "venv"]
 Convention = Literal["annmark", "ann-benchmarks"]
 Status = Literal["error", "crash", "timeout", "out-of-memory", "unavailable", "inconsistent"]
 Purpose = Literal["scouting", "own", "shared", "comparison"]
+Strategy = Literal["native", "post", "scan"]
+FilterForm = Literal["rows", "labels", "clauses"]
+Columns = dict[str, dict[str, NDArray]]  # `values`, `null`, and for a list column `starts`
 Params = dict[str, Any]
 
 
@@ -118,7 +121,7 @@ class Filters:
 class Clauses:
     """The predicates as trees over columns, for indexes that evaluate filters themselves."""
 
-    columns: dict[str, dict[str, NDArray]]  # `values`, `null`, and for a list column `starts`
+    columns: Columns
     trees: list[Any]
 
 
@@ -151,6 +154,7 @@ class Workload:
     dataset: Dataset
     queries: NDArray
     truth: Neighbours
+    rows: NDArray  # the queries' numbers in the dataset
     filters: Filters | None = None
 
 
@@ -184,6 +188,13 @@ class Algorithm:
     build: dict[str, Any] | None
     search: dict[str, Any] | None
     by_default: bool | str
+    filters: str | None = None  # the FilterForm that its own filtering takes, or a formula for it
+    caveat: str | None = None  # said wherever its figures stand
+    strategy: Strategy | None = None  # set once it is to run under filters
+
+    @property
+    def curve(self) -> str:
+        return curve_name(self.name, self.strategy)
 
 
 class Machine(Frozen, frozen=True):
@@ -212,6 +223,7 @@ class Recipe(Frozen, frozen=True):
     dtype: str
     seed: int
     conditions: Conditions
+    attributes: str | None = None  # a digest of the columns that were built into the index
 
 
 class Memory(Frozen, frozen=True):
@@ -236,6 +248,7 @@ class Setting(Frozen, frozen=True):
     search: Params
     mode: Mode
     rate: float | None = None  # queries offered per second, in paced mode
+    strategy: Strategy | None = None
 
 
 class Record(Frozen, frozen=True):
@@ -258,6 +271,7 @@ class Faults(Frozen, frozen=True):
     invalid: int = 0
     repeated: int = 0
     surplus: int = 0
+    leaked: int = 0  # rows that break the predicate
 
 
 class Answers(Record, frozen=True):
@@ -326,6 +340,9 @@ class Run(Record, frozen=True):
     implementations: dict[str, str]
     command: str
     untried: tuple[str, ...] = ()
+    unsupported: dict[str, str] = {}  # why an algorithm cannot filter natively
+    caveats: dict[str, str] = {}
+    ceiling: dict[str, Estimate] = {}  # what exact search scores on the relevance labels
 
 
 @dataclass(frozen=True)
@@ -341,6 +358,10 @@ class Point:
     @property
     def algorithm(self) -> str:
         return self.build.recipe.algorithm
+
+    @property
+    def curve(self) -> str:
+        return curve_name(self.algorithm, self.answers.setting.strategy)
 
     @property
     def mode(self) -> Mode:
@@ -359,6 +380,10 @@ class Experiment:
     run: Run
     points: list[Point]
     failures: list[Failure]
+
+
+def curve_name(algorithm: str, strategy: Strategy | None) -> str:
+    return f"{algorithm} ({strategy})" if strategy else algorithm
 
 
 def label(name: str, *groups: Params) -> str:

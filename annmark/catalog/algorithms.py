@@ -18,6 +18,8 @@ class Manifest(Frozen, frozen=True):
     build: dict[str, Any] | None = None
     search: dict[str, Any] | None = None
     by_default: bool | str = True
+    filters: str | None = None
+    caveat: str | None = None
 
 
 def algorithm_names(catalog: Catalog) -> list[str]:
@@ -51,6 +53,8 @@ def read_algorithm(catalog: Catalog, name: str) -> Algorithm:
         build=_space(manifest.build, path),
         search=_space(manifest.search, path),
         by_default=manifest.by_default,
+        filters=manifest.filters,
+        caveat=manifest.caveat,
     )
 
 

@@ -21,7 +21,7 @@ def make_workload(dataset: Dataset, k: int) -> Workload:
         raise InputError(f"k is {k}; on {dataset.corpus.name} it must be from 1 to {most:,}")
     truth = exact_truth(dataset, max(k, CHECKED_DEPTH) + 1)
     check_supplied_truth(dataset, truth)
-    return Workload(_task(dataset.queries, k), dataset, dataset.queries, truth)
+    return Workload(_task(dataset.queries, k), dataset, dataset.queries, truth, np.arange(len(truth.ids)))
 
 
 def sample(workload: Workload, count: int) -> Workload:
@@ -35,7 +35,7 @@ def sample(workload: Workload, count: int) -> Workload:
 
 def subset(workload: Workload, rows: NDArray) -> Workload:
     truth = Neighbours(workload.truth.ids[rows], workload.truth.distances[rows])
-    return replace(workload, queries=workload.queries[rows], truth=truth)
+    return replace(workload, queries=workload.queries[rows], truth=truth, rows=workload.rows[rows])
 
 
 def _task(queries: NDArray, k: int) -> Task:

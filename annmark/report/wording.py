@@ -54,7 +54,7 @@ def configuration(point: Point) -> str:
 
 
 def colours(experiment: Experiment) -> dict[str, str]:
-    names = sorted({point.algorithm for point in experiment.points})
+    names = sorted({point.curve for point in experiment.points})
     return dict(zip(names, itertools.cycle(PALETTE.split()), strict=False))
 
 
