@@ -55,7 +55,7 @@ def nearest(
 
     if not found.ids.size:
         return found
-    with working(threads or _cores()) as workers:
+    with working(threads or cores()) as workers:
         pilot = Pilot(base, searched, metric, k, always_centre=len(queries) >= MANY_QUERIES)
         search = _Search(base, searched, pilot, workers)
         screen = choose_screen(pilot, queries)
@@ -128,5 +128,5 @@ def _slices(total: int, most: int, multiple: int = 1) -> list[slice]:
     return [slice(total * i // count, total * (i + 1) // count) for i in range(count)]
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from annmark.data.predicates import filters_digest
 from annmark.digest import digest
-from annmark.exact import distances, nearest
+from annmark.exact import distances, nearest, nearest_among
 from annmark.files import atomic, cache_folder
-from annmark.model import Dataset, InputError, Metric, Neighbours
+from annmark.model import Dataset, Filters, InputError, Metric, Neighbours
 
 CHECKED_QUERIES = 200
 CHECKED_DEPTH = 10
@@ -19,26 +20,38 @@ AGREEMENT = 0.98
 FLOAT32_SLACK = 1e-4  # others compute their truth in float32
 
 
-def exact_truth(dataset: Dataset, depth: int, *, threads: int | None = None) -> Neighbours:
-    """Padded with id -1 at infinite distance where the base has fewer rows than `depth`."""
-    corpus = dataset.corpus
-    path = cache_folder("truth") / f"{digest(corpus.digest, dataset.queries)}.npz"
+def exact_truth(
+    dataset: Dataset, depth: int, *, threads: int | None = None, filters: Filters | None = None
+) -> Neighbours:
+    """Padded with id -1 at infinite distance where fewer rows than `depth` may be returned."""
+    allowed = [filters_digest(filters)] if filters else []
+    path = cache_folder("truth") / f"{digest(dataset.corpus.digest, dataset.queries, *allowed)}.npz"
     damaged = (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile)
     with suppress(*damaged), path.open("rb") as file:
         known = Neighbours(**np.load(file))
         if known.ids.shape[1] >= depth:
             return Neighbours(known.ids[:, :depth].copy(), known.distances[:, :depth].copy())
-    with tqdm(desc="Exact truth", total=corpus.rows, unit=" rows", delay=1, disable=None) as bar:
-        base, queries = dataset.base, dataset.queries
-        found = nearest(base, queries, corpus.metric, depth, threads=threads, progress=bar.update)
-    padding = ((0, 0), (0, depth - found.ids.shape[1]))
-    truth = Neighbours(
-        np.pad(found.ids, padding, constant_values=-1),
-        np.pad(found.distances, padding, constant_values=np.inf),
-    )
+    truth = _search(dataset, depth, threads, filters)
     with atomic(path) as draft:
         np.savez(draft, ids=truth.ids, distances=truth.distances)
     return truth
+
+
+def _search(
+    dataset: Dataset, depth: int, threads: int | None, filters: Filters | None
+) -> Neighbours:
+    question = (dataset.base, dataset.queries, dataset.corpus.metric, depth)
+    total, unit = (len(dataset.queries), " queries") if filters else (len(dataset.base), " rows")
+    with tqdm(desc="Exact truth", total=total, unit=unit, delay=1, disable=None) as bar:
+        if filters:
+            allowed = (filters.of_query, filters.matches.rows)
+            return nearest_among(*question, *allowed, threads=threads, progress=bar.update)
+        found = nearest(*question, threads=threads, progress=bar.update)
+    padding = ((0, 0), (0, depth - found.ids.shape[1]))
+    return Neighbours(
+        np.pad(found.ids, padding, constant_values=-1),
+        np.pad(found.distances, padding, constant_values=np.inf),
+    )
 
 
 def check_supplied_truth(dataset: Dataset, truth: Neighbours) -> None:
