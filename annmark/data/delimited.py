@@ -21,7 +21,7 @@ SEPARATORS = "\t;|,"  # the comma comes last, because it also stands inside numb
 Row = list[str]
 
 
-def read_delimited(path: Path) -> pa.Table:
+def read_delimited(path: Path, as_text: bool = False) -> pa.Table:
     with path.open(encoding="utf-8-sig", newline="") as file:
         lines = list(islice(file, SAMPLE_LINES))
     csv.field_size_limit(BLOCK_BYTES)
@@ -48,6 +48,8 @@ def read_delimited(path: Path) -> pa.Table:
         for name, column in zip(names, cells, strict=True)
         if column.null_count < len(column) or not re.fullmatch(r"column\d+", name)
     ]
+    if as_text:
+        return pa.table([column for _, column in kept], names=[name for name, _ in kept])
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         columns = list(pool.map(lambda c: typed(c[1], c[0], path, separator != ","), kept))
     return pa.table(columns, names=[name for name, _ in kept])

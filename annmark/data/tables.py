@@ -16,7 +16,7 @@ from annmark.model import InputError
 BATCH_ROWS = 8192
 
 
-def read_table(path: Path) -> pa.Table:
+def read_table(path: Path, as_text: bool = False) -> pa.Table:
     """An empty cell is NULL. Columns without a header are named column0, column1 and so on."""
     if not path.exists():
         raise InputError(f"{path}: there is no such file")
@@ -24,7 +24,7 @@ def read_table(path: Path) -> pa.Table:
     if not reader:
         raise InputError(f"{path}: a table's name must end in one of {', '.join(SUFFIXES)}")
     try:
-        table = reader(path)
+        table = read_delimited(path, as_text) if reader is read_delimited else reader(path)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except (pa.ArrowException, OverflowError) as error:
