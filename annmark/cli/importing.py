@@ -18,6 +18,7 @@ def command(
     truth: Annotated[Path | None, Option(help="Neighbours to check against the exact.")] = None,
     attributes: Annotated[Path | None, Option(help="A table with a row for each vector.")] = None,
     query_attributes: Annotated[Path | None, Option(help="The same, for the queries.")] = None,
+    qrels: Annotated[Path | None, Option(help="Relevance labels, by your own ids.")] = None,
     id_column: Annotated[str | None, Option(help="The column of your own ids.")] = None,
     vector_column: Annotated[
         str | None, Option(help="The column of lists, or the dimensions: 'x,y,z' or 'd*'.")
@@ -44,6 +45,7 @@ def command(
         truth=truth,
         attributes=attributes,
         query_attributes=query_attributes,
+        qrels=qrels,
         id_column=id_column,
         vector_column=vector_column,
         hold_out=hold_out,

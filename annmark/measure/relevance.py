@@ -23,11 +23,11 @@ def label_scores(workload: Workload, ids: NDArray) -> dict[str, NDArray]:
     if not (labels := _labels(dataset)):
         return {}
     query, row, grade = (column[labels[2] > 0] for column in labels)
-    asked = np.arange(len(dataset.queries)) if workload.rows is None else workload.rows
-    labelled = np.isin(asked, query)
+    labelled = np.isin(workload.rows, query)
     if not labelled.any():
         return {}
-    asked, ids = asked[labelled], hits.validate(ids[labelled, :k], dataset.corpus.rows)[0]
+    asked = workload.rows[labelled]
+    ids = hits.validate(ids[labelled, :k], dataset.corpus.rows)[0]
 
     # A query may be asked more than once, so its labels are copied for each time.
     starts, ends = (np.searchsorted(query, asked, side) for side in ("left", "right"))

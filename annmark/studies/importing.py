@@ -7,7 +7,7 @@ from annmark.data.assembly import Sources, assemble
 from annmark.data.checks import parse_metric
 from annmark.data.profile import Profile, profile
 from annmark.measure.truth import check_supplied_truth, exact_truth
-from annmark.model import InputError, Neighbours
+from annmark.model import Dataset, InputError, Neighbours
 
 DEPTH = 100
 LARGEST_COPY = 8 << 30
@@ -22,6 +22,7 @@ def import_dataset(
     truth: str | Path | None = None,
     attributes: str | Path | None = None,
     query_attributes: str | Path | None = None,
+    qrels: str | Path | None = None,
     id_column: str | None = None,
     vector_column: str | None = None,
     hold_out: int | None = None,
@@ -33,9 +34,10 @@ def import_dataset(
     Without `queries`, `hold_out` rows chosen by `seed` leave the base and become the queries.
     A supplied `truth` is only checked against the exact one. With `in_place`, the default for
     binary files above 8 GiB, the output refers to `vectors` instead of copying them.
+    `qrels` holds relevance labels, which name documents and queries by their own ids.
     """
     path, output = Path(vectors), Path(output)
-    others = [Path(p) if p else None for p in (queries, truth, attributes, query_attributes)]
+    others = [Path(p) if p else None for p in (queries, truth, attributes, query_attributes, qrels)]
     _check_output(output, [path, *filter(None, others)])
     is_binary = path.suffix.lower() in binary.SUFFIXES
     if in_place and not is_binary:
@@ -44,7 +46,7 @@ def import_dataset(
         path, others[0], others[1], others[2], others[3], id_column, vector_column, hold_out, seed
     )
     made = assemble(sources, output.stem, parse_metric(metric) if metric else None)
-    dataset = made.dataset
+    dataset = _labelled(made.dataset, Path(qrels)) if qrels else made.dataset
 
     deeper = exact_truth(dataset, DEPTH + 1)  # as a run with k = DEPTH needs it
     check_supplied_truth(dataset, deeper)
@@ -59,6 +61,13 @@ def import_dataset(
     reference = hdf5.Reference(path, made.original, made.held_out) if in_place else None
     hdf5.write_hdf5(output, dataset, exact, dimension, reference)
     return profile(dataset, exact, dimension)
+
+
+def _labelled(dataset: Dataset, qrels: Path) -> Dataset:
+    from annmark.data.judgements import read_labels
+    from annmark.data.labelled import with_labels
+
+    return with_labels(dataset, read_labels(qrels))
 
 
 def _check_output(output: Path, inputs: list[Path]) -> None:

@@ -1,0 +1,86 @@
+"""Join a run to labels: where each relevant document stands, in trec_eval's order."""
+
+import logging
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from annmark.data import matching
+from annmark.data.judgements import Pairs
+from annmark.metrics.relevance import Places, places_in_groups
+from annmark.model import InputError
+
+log = logging.getLogger("annmark")
+
+
+def places_of(ids: pa.Array | pa.ChunkedArray, among: pa.Array) -> NDArray:
+    """-1 for those that are absent."""
+    return pc.index_in(ids, among).fill_null(-1).to_numpy().astype(np.int64)
+
+
+def match_questions(ours: pa.Array, theirs: pa.Array, files: str) -> NDArray:
+    """For each of our questions, its place among theirs or -1. Refuses ids written differently."""
+    places = places_of(ours, theirs)
+    if (places < 0).any():
+        ids = ours.to_pylist(), theirs.to_pylist()
+        if cause := matching.difference(*ids) if (places >= 0).any() else matching.cause(*ids):
+            raise InputError(
+                f"{files}: the ids of questions do not match: {cause}; use the same ids in both"
+            )
+    return places
+
+
+def check_documents(ours: pa.Array, theirs: pa.ChunkedArray, shared: bool, files: str) -> None:
+    ids = ours[: matching.SAMPLE].to_pylist(), theirs[: matching.SAMPLE].to_pylist()
+    if not shared:
+        raise InputError(
+            f"{files} share no id of a document: {matching.cause(*ids)}; use the same ids in both"
+        )
+    if cause := matching.difference(*ids):
+        log.warning("%s: some documents count as different, though %s", files, cause)
+
+
+def found_places(labels: Pairs, run: Pairs) -> Places:
+    """Questions are numbered as in the labels."""
+    files = f"{labels.path} and {run.path}"
+    match_questions(labels.questions, run.questions, files)
+    known = pc.unique(labels.document)
+    document = pc.index_in(run.document, known)
+    rows = np.flatnonzero(document.is_valid().to_numpy())
+    check_documents(known, run.document, bool(len(rows)), files)
+
+    question = places_of(run.questions, labels.questions)[run.question[rows]]
+    pairs = question * len(known) + document.drop_null().to_numpy()
+    labelled = labels.question.astype(np.int64) * len(known) + places_of(labels.document, known)
+    _, hit, label = np.intersect1d(pairs, labelled, return_indices=True)
+    if not len(hit):
+        log.warning("%s share ids, but never for one question; is one numbered from 0?", files)
+    relevant = labels.value[label] > 0
+    hit, label = hit[relevant], label[relevant]
+    return Places(len(labels.questions), question[hit], _ranks(run, rows[hit]), labels.value[label])
+
+
+def _ranks(run: Pairs, rows: NDArray) -> NDArray:
+    """By falling score, as a 32-bit float; equal scores by falling id, byte by byte."""
+    with np.errstate(over="ignore"):
+        bits = (run.value.astype(np.float32) + np.float32(0)).view(np.int32)  # -0 becomes 0
+    first = run.question.astype(np.int64) << 32
+    keys = first + (2**31 - 1)
+    keys -= bits ^ ((bits >> 31) & 0x7FFFFFFF)  # as integers that are ordered like the floats
+    ordered, wanted = np.sort(keys), keys[rows]
+    ahead = np.searchsorted(ordered, wanted)
+    ranks = ahead - np.searchsorted(ordered, first[rows])
+
+    # Only ties that hold a relevant document need their ids compared.
+    tied = np.searchsorted(ordered, wanted, "right") - ahead > 1
+    if tied.any():
+        crowded = pc.is_in(pa.array(keys), pa.array(wanted[tied]))
+        members = pc.indices_nonzero(crowded).to_numpy()
+        ties = pa.table({"key": keys[members], "id": run.document.filter(crowded)})
+        order = pc.sort_indices(ties, [("key", "ascending"), ("id", "descending")]).to_numpy()
+        within = np.empty(len(members), np.int64)
+        within[order] = places_in_groups(keys[members][order])
+        ranks[tied] += within[np.searchsorted(members.astype(np.int64), rows[tied])]
+    return ranks
