@@ -79,7 +79,7 @@ def _draw_chart(panel: Axes, chart: Chart) -> None:
 
 
 def _draw_series(panel: Axes, series: Series, colour: str, marker: str) -> Any:
-    look = {"color": colour, "marker": marker, "markersize": 4} | LOOKS[series.style]
+    look: Any = {"color": colour, "marker": marker, "markersize": 4} | LOOKS[series.style]
     xs: Any = [dot.x for dot in series.dots]
     ys: Any = [dot.y for dot in series.dots]
     (line,) = panel.plot(xs, ys, **look)

@@ -33,7 +33,7 @@ class Figures:
 
     def _trace(self, chart: Chart, series: Series, colours: dict[str, str]) -> dict[str, Any]:
         entry = list(colours).index(series.name)
-        trace = {
+        trace: dict[str, Any] = {
             "style": series.style,
             "entry": entry,
             "colour": colours[series.name],

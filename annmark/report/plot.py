@@ -1,32 +1,22 @@
-"""Pareto fronts as PNG, SVG or PDF."""
+"""Pareto fronts as charts, for the page and for image files."""
 
-import itertools
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import matplotlib
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
-
-from annmark.files import atomic
 from annmark.metrics.fronts import pareto
-from annmark.model import Experiment, InputError, Mode, Point
-from annmark.report.axes import Axis, axes, axis
+from annmark.model import Experiment, InputError, Mode, Point, Run, label
+from annmark.report.axes import Quantity, quantity
+from annmark.report.charts import Axis, Chart, Dot, Rule, Series
 from annmark.report.summary import curves, modes_of, summarise
-from annmark.report.wording import colours, mode_name, setup
+from annmark.report.wording import colours, mode_name, recall_name, setup, share
 
-FORMATS = (".png", ".svg", ".pdf")
-MARKERS = "osD^vPX<>h"
-STYLE: Any = {
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
+
+class Spot(NamedTuple):
+    point: Point
+    x: float
+    y: float
 
 
 def plot(
@@ -40,112 +30,104 @@ def plot(
     y_scale: str = "log",
     raw: bool = False,
 ) -> None:
-    """One row of panels per experiment, one panel per mode. `raw` shows dominated points fully."""
-    output = Path(output)
-    if output.suffix.lower() not in FORMATS:
-        raise InputError(f"{output}: the name must end in one of {', '.join(FORMATS)}")
-    panels = [(e, modes) for e in experiments if (modes := _drawable(e, mode, x, y))]
-    if not panels:
-        raise InputError(f"no {f'{mode} ' if mode else ''}point has both {x} and {y} to plot")
-    with matplotlib.rc_context(STYLE):
-        width = 2 + 5.5 * max(len(modes) for _, modes in panels)
-        figure = Figure(figsize=(width, 4.8 * len(panels)), layout="constrained")
-        rows = figure.subfigures(len(panels), squeeze=False)[:, 0]
-        for row, (experiment, modes) in zip(rows, panels, strict=True):
-            row.suptitle(f"{experiment.name}: {setup(experiment.run)}")
-            legend: dict[str, Any] = {}
-            for panel, shown in zip(
-                row.subplots(1, len(modes), squeeze=False)[0], modes, strict=True
-            ):
-                across, up = axis(x, experiment.run), axis(y, experiment.run)
-                legend |= _draw(panel, experiment, shown, across, up, raw)
-                if shown == "batch" and up.title == axes(experiment.run)["qps"].title:
-                    legend |= _mark_operating_points(panel, experiment, across, up)
-                _scale(panel, "x", x_scale)
-                _scale(panel, "y", y_scale)
-            panel.legend(
-                legend.values(), legend, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
-            )
-        with atomic(output) as draft:
-            figure.savefig(draft, dpi=120)
+    """One panel per experiment and mode, as PNG, SVG or PDF. `raw` shows dominated points fully."""
+    from annmark.report.drawing import draw
 
-
-def _drawable(experiment: Experiment, only: Mode | None, x: str, y: str) -> list[Mode]:
-    across, up = axis(x, experiment.run), axis(y, experiment.run)
-    # A paced setting's QPS is only the rate that was offered.
-    modes = (
-        [only] if only else [m for m in modes_of(experiment) if m != "paced" or "qps" not in (x, y)]
-    )
-    return [
-        m for m in modes if any(p.mode == m and _spot(p, across, up) for p in experiment.points)
+    charts = [
+        replace(chart, title=f"{experiment.name}, {chart.title}", subtitle=setup(experiment.run))
+        for experiment in experiments
+        for chart in Fronts(experiment, raw).charts(x, y, x_scale, y_scale, mode)
     ]
+    if not charts:
+        raise InputError(f"no {f'{mode} ' if mode else ''}point has both {x} and {y} to plot")
+    draw(charts, output)
 
 
-def _spot(point: Point, across: Axis, up: Axis) -> tuple[float, float] | None:
-    x, y = across.of(point), up.of(point)
-    return None if x is None or y is None else (x, y)
+class Fronts:
+    """One experiment's charts: each curve's front as a line, and its other points faintly."""
+
+    def __init__(self, experiment: Experiment, raw: bool = False) -> None:
+        self.experiment, self.run, self.raw = experiment, experiment.run, raw
+        self._hovers = {point.answers.id: describe(point, self.run) for point in experiment.points}
+
+    def charts(
+        self,
+        x: str = "recall",
+        y: str = "qps",
+        x_scale: str = "linear",
+        y_scale: str = "log",
+        mode: Mode | None = None,
+    ) -> list[Chart]:
+        """One for each mode, or for the one given, whose points have both quantities."""
+        # A paced setting's QPS is only the rate that was offered.
+        usual = [m for m in modes_of(self.experiment) if m != "paced" or "qps" not in (x, y)]
+        across, up = quantity(x, self.run), quantity(y, self.run)
+        axes = Axis(across.title, x_scale), Axis(up.title, y_scale)
+        charts = []
+        for shown in [mode] if mode else usual:
+            if series := list(self._series(shown, across, up)):
+                rules = []
+                if shown == "batch" and y == "qps":
+                    target = self.run.goals.target_qps
+                    rules.append(Rule(f"{target:,.0f} QPS", target))
+                    series.extend(self._operating_points(across, up))
+                charts.append(Chart(mode_name(shown, self.run), *axes, series, rules))
+        return charts
+
+    def _series(self, mode: Mode, across: Quantity, up: Quantity) -> Iterator[Series]:
+        palette = colours(self.experiment)
+        for name, points in curves(self.experiment.points, mode).items():
+            spots = _spots(points, across, up)
+            front = pareto(spots, lambda spot: (across.sign * spot.x, up.sign * spot.y))
+            leading = {spot.point.answers.id for spot in front}
+            rest = [self._dot(spot) for spot in spots if spot.point.answers.id not in leading]
+            if rest:
+                yield Series(name, rest, "markers" if self.raw else "faint", palette[name])
+            if front:
+                dots = [self._dot(s, up.interval(s.point), across.interval(s.point)) for s in front]
+                yield Series(name, dots, "line", palette[name])
+
+    def _operating_points(self, across: Quantity, up: Quantity) -> Iterator[Series]:
+        operating = summarise(self.experiment).operating.values()
+        if spots := _spots([found.measured for found in operating if found.measured], across, up):
+            name = f"operating point, {measured_on(self.run)}"
+            yield Series(name, [self._dot(spot) for spot in spots], "rings", "#000000")
+
+    def _dot(self, spot: Spot, *intervals: tuple[float, float] | None) -> Dot:
+        return Dot(spot.x, spot.y, self._hovers[spot.point.answers.id], *intervals)
 
 
-def _draw(
-    panel: Axes, experiment: Experiment, mode: Mode, across: Axis, up: Axis, raw: bool
-) -> dict[str, Any]:
-    palette, lines = colours(experiment), {}
-    markers = dict(zip(palette, itertools.cycle(MARKERS), strict=False))
-    for name, points in curves(experiment.points, mode).items():
-        if spots := [spot for point in points if (spot := _spot(point, across, up))]:
-            front = pareto(spots, lambda spot: (across.sign * spot[0], up.sign * spot[1]))
-            look: Any = {"color": palette[name], "marker": markers[name], "markersize": 4}
-            panel.plot(*np.transpose(spots), linestyle="", alpha=1 if raw else 0.25, **look)
-            (lines[name],) = panel.plot(*np.transpose(front), linewidth=1.4, **look)
-    panel.set(title=mode_name(mode, experiment.run), xlabel=across.title, ylabel=up.title)
-    panel.grid(which="both", alpha=0.2)
-    return lines
+def _spots(points: Sequence[Point], across: Quantity, up: Quantity) -> list[Spot]:
+    placed = ((point, across.of(point), up.of(point)) for point in points)
+    return [Spot(point, x, y) for point, x, y in placed if x is not None and y is not None]
 
 
-def _mark_operating_points(
-    panel: Axes, experiment: Experiment, across: Axis, up: Axis
-) -> dict[str, Any]:
-    target, cores = experiment.run.goals.target_qps, experiment.run.conditions.threads
-    marks = {
-        f"{target:,.0f} QPS": panel.axhline(target, color="grey", linestyle="--", linewidth=0.8)
-    }
-    for found in summarise(experiment).operating.values():
-        if found.measured and (spot := _spot(found.measured, across, up)):
-            name = f"operating point,\nmeasured on {cores} vCPU{'s' * (cores > 1)}"
-            (marks[name],) = panel.plot(*spot, "ko", markersize=10, fillstyle="none")
-    return marks
+def measured_on(run: Run) -> str:
+    cores = run.conditions.threads
+    return f"measured on {cores} vCPU{'s' * (cores > 1)}"
 
 
-def _scale(panel: Axes, which: str, scale: str) -> None:
-    set_scale, ticks = getattr(panel, f"set_{which}scale"), getattr(panel, f"{which}axis")
-    if power := re.fullmatch(r"a([1-9]\d*)", scale):
-        exponent = int(power[1])  # stretches the end near 1, as in ann-benchmarks
-
-        def bend(values: Any, by: float) -> Any:
-            return 1 - np.sign(1 - values) * np.abs(1 - values) ** by
-
-        set_scale(
-            "function", functions=(lambda v: bend(v, 1 / exponent), lambda v: bend(v, exponent))
-        )
-        ticks.set_ticks([0, 0.5, 0.8, 0.9, 0.95, 0.99, 1])
-    elif scale in ("linear", "log", "symlog", "logit"):
-        set_scale(scale)
-    else:
-        raise InputError(
-            f"there is no scale {scale!r}; use linear, log, symlog, logit or a2, a3..."
-        )
-    if scale == "log":
-        ticks.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    if scale == "logit":
-        _keep_the_ends(panel, which)
-    ticks.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-    ticks.set_minor_formatter(NullFormatter())
+def describe(point: Point, run: Run) -> str:
+    """A point's exact configuration and its figures, a line each."""
+    build, setting, timing = point.build, point.answers.setting, point.timing
+    recall, qps, latency = point.recall, timing.qps, timing.latency
+    rounds = "shared" if point.heat.purpose == "shared" else "own"
+    sizes = {"saved index": build.index_bytes, "memory": build.memory.retained}
+    lines = [
+        point.curve,
+        build.recipe.params and label("build:", build.recipe.params),
+        setting.search and label("search:", setting.search),
+        f"{recall_name(run)} {share(recall.value)} ({share(recall.low)} to {share(recall.high)})",
+        f"{speed(qps.value)} QPS ({speed(qps.low)} to {speed(qps.high)})",
+        setting.rate and f"{speed(setting.rate)} QPS offered",
+        latency and f"p50 {latency.p50:,.3f}, p95 {latency.p95:,.3f}, p99 {latency.p99:,.3f} ms",
+        f"{point.mode}, timed in {len(timing.rounds)} {rounds} rounds",
+        f"built in {build.seconds:,.2f} s",
+        ", ".join(f"{name} {n / 1e6:,.1f} MB" for name, n in sizes.items() if n is not None),
+        timing.flags and f"flags: {', '.join(timing.flags)}",
+    ]
+    return "\n".join(str(line) for line in lines if line)
 
 
-def _keep_the_ends(panel: Axes, which: str) -> None:
-    """A logit axis has no place for 0 or 1, so draw those just inside it rather than lose them."""
-    for line in panel.get_lines():
-        values = getattr(line, f"get_{which}data")()
-        getattr(line, f"set_{which}data")(np.clip(values, 1e-5, 1 - 1e-5))
-    panel.relim()
-    panel.autoscale_view()
+def speed(qps: float) -> str:
+    return f"{qps:,.{int(qps < 100)}f}"

@@ -1,0 +1,142 @@
+"""The report page's sections: the answer first, then the evidence."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from annmark.metrics.fronts import best_recall_at, fastest_at
+from annmark.model import Experiment, Mode, Point, Run
+from annmark.report.operating_point import projection_method
+from annmark.report.page import Highlight, Section, Verbatim
+from annmark.report.plot import Fronts, measured_on, speed
+from annmark.report.provenance import provenance, reproduction
+from annmark.report.summary import Summary, summarise
+from annmark.report.tables import NOT_REACHED, Table, failure_lines, tables
+from annmark.report.wording import configuration, recall_definition, recall_name, setup, share
+
+HOW_TO_READ = (
+    "A line joins the settings that no other of its algorithm beats; faint points are the rest. "
+    "Bars give recall's 95% interval and the range of QPS over the rounds. Point at a setting for "
+    "its configuration, or click to keep that below the chart. Drag to zoom, and double-click to "
+    "zoom out. Click a name to hide it."
+)
+
+
+def report_sections(experiments: Sequence[Experiment], runs: Sequence[Run] = ()) -> list[Section]:
+    """`runs` are all those of the results folder, for the commands that added to an experiment."""
+    summaries = [summarise(experiment) for experiment in experiments]
+    if len(summaries) == 1:
+        return _sections(summaries[0], runs)
+    own = [Section(s.experiment.name, parts=_sections(s, runs)) for s in summaries]
+    return [_overview(summaries), *own]
+
+
+def _sections(summary: Summary, runs: Sequence[Run]) -> list[Section]:
+    experiment = summary.experiment
+    return [
+        _answer(summary),
+        *(section for section in _evidence(experiment) if section.charts),
+        *([_failures(summary)] if experiment.failures else []),
+        provenance(experiment),
+        reproduction(experiment, runs),
+    ]
+
+
+def _answer(summary: Summary) -> Section:
+    experiment, run = summary.experiment, summary.experiment.run
+    method = projection_method(run)
+    alerts = [note for note in summary.notes if note != method]
+    if failed := sorted({failure.recipe.algorithm for failure in experiment.failures}):
+        alerts.insert(0, f"Trials of {', '.join(failed)} failed; see Failures.")
+    if not experiment.points:
+        alerts.append("No setting was measured.")
+    return Section(
+        "The answer",
+        paragraphs=[f"{setup(run)}. {recall_definition(run)}."],
+        alerts=alerts,
+        highlights=list(_highlights(summary)),
+        tables=tables(summary),
+        notes=[note for note in summary.notes if note == method],
+    )
+
+
+def _highlights(summary: Summary) -> Iterator[Highlight]:
+    run = summary.experiment.run
+    for mode in list(summary.fastest)[:1]:
+        for level in run.goals.levels:
+            title = f"Fastest at {recall_name(run)} ≥ {level:g}, {mode}"
+            if winner := summary.winner(mode, level):
+                lines = [f"{speed(winner.qps)} QPS", configuration(winner)]
+                lines += _close_call(summary, winner, mode, level)
+                yield Highlight(title, winner.curve, "\n".join(filter(None, lines)))
+            else:
+                yield Highlight(title, NOT_REACHED)
+    if summary.operating:
+        title = f"Operating point: {run.goals.target_qps:,.0f} QPS, {measured_on(run)}"
+        measured = (found.measured for found in summary.operating.values() if found.measured)
+        if best := best_recall_at(measured, 0):
+            recall = f"{recall_name(run)} {share(best.recall.value)}"
+            yield Highlight(title, best.curve, f"{recall}\n{configuration(best)}")
+        else:
+            yield Highlight(title, NOT_REACHED)
+
+
+def _close_call(summary: Summary, winner: Point, mode: Mode, level: float) -> list[str]:
+    rivals = (levels[level] for levels in summary.fastest[mode].values())
+    second = fastest_at((point for point in rivals if point and point is not winner), level)
+    if second and second.timing.qps.high >= winner.timing.qps.low:
+        return [f"Its range overlaps that of {second.curve}."]
+    return []
+
+
+def _evidence(experiment: Experiment) -> list[Section]:
+    fronts = Fronts(experiment)
+    latency = [*fronts.charts(y="p50")[:1], *fronts.charts(y="p99")]
+    costs = [
+        replace(chart, title=title)
+        for title, y, scale in [
+            ("build time", "build", "log"),
+            ("memory", "memory", "linear"),
+            ("saved index", "index-size", "linear"),
+            ("peak memory", "peak-memory", "linear"),
+        ]
+        for chart in fronts.charts(y=y, y_scale=scale)[:1]  # a build is the same in every mode
+    ]
+    return [
+        Section("Speed", charts=fronts.charts(), notes=[HOW_TO_READ]),
+        Section("Latency", charts=latency),
+        Section("Build time and memory", charts=costs),
+    ]
+
+
+def _failures(summary: Summary) -> Section:
+    lines, failures = failure_lines(summary), summary.experiment.failures
+    logs = [
+        Verbatim(line, failure.log or "The worker wrote no log.", folded=True)
+        for line, failure in zip(lines, failures, strict=True)
+    ]
+    return Section("Failures", ["Open a trial for its log. A rerun tries each again."], blocks=logs)
+
+
+def _overview(summaries: Sequence[Summary]) -> Section:
+    levels = sorted({level for s in summaries for level in s.experiment.run.goals.levels})
+
+    def cell(summary: Summary, mode: Mode, level: float) -> str:
+        if level not in summary.experiment.run.goals.levels:
+            return "not asked"
+        winner = summary.winner(mode, level)
+        return f"{winner.curve}: {speed(winner.qps)}" if winner else NOT_REACHED
+
+    rows = [
+        [s.experiment.name, recall_name(s.experiment.run), mode]
+        + [cell(s, mode, level) for level in levels]
+        for s in summaries
+        for mode in s.fastest
+    ]
+    header = ["experiment", "measure", "mode", *(f">= {level:g}" for level in levels)]
+    failed = [s.experiment.name for s in summaries if s.experiment.failures]
+    return Section(
+        "Overview",
+        ["Experiments differ in data, queries or conditions, so compare speeds only within a row."],
+        [f"Trials failed in: {'; '.join(failed)}."] if failed else [],
+        tables=[Table("The fastest algorithm and its QPS at each recall level", header, rows)],
+    )
