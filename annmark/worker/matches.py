@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+SEARCH_STEPS = 16  # a binary search costs about as much as marking this many rows
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Matches:
     """A predicate is the intersection of some spans of one shared pool of row numbers.
 
@@ -15,17 +17,33 @@ class Matches:
     """
 
     pool: NDArray
-    spans: NDArray  # a start and a stop each
+    spans: NDArray  # a start and a stop each, then perhaps 1 if the span's rows are known to rise
     starts: NDArray  # predicate p has spans[starts[p] : starts[p + 1]], at least one
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
     def rows(self, predicate: int) -> NDArray:
-        """In rising order."""
+        """In rising order. This may be a view of the pool, so do not write to it."""
+        return self.common(self.spans_of(predicate))
+
+    def spans_of(self, predicate: int) -> list[list[int]]:
+        """The shortest first."""
         spans = self.spans[self.starts[predicate] : self.starts[predicate + 1]]
-        shortest, *others = sorted((self.pool[start:stop] for start, stop in spans), key=len)
-        rows = np.sort(shortest)
-        for other in others:
-            rows = rows[np.isin(rows, other)]
-        return rows
+        return sorted(spans.tolist(), key=lambda span: span[1] - span[0])
+
+    def common(self, spans: list[list[int]]) -> NDArray:
+        """The rows that stand in all of `spans`, which come shortest first, in rising order."""
+        pool = np.asarray(self.pool)  # slices of a memmap are slow to make
+        (rows, rising), *others = ((pool[start:stop], any(rises)) for start, stop, *rises in spans)
+        for other, other_rises in others:
+            if not len(rows):
+                break
+            if other_rises and len(rows) * SEARCH_STEPS < len(other):
+                rows, rising = rows if rising else np.sort(rows), True
+                rows = rows[other.take(other.searchsorted(rows), mode="clip") == rows]
+            else:
+                marked = np.zeros(int(max(rows.max(), other.max())) + 1, bool)
+                marked[other] = True
+                rows = rows.compress(marked.take(rows))
+        return rows if rising else np.sort(rows)
