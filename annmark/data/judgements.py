@@ -148,7 +148,7 @@ def _flattened(sheet: Sheet, query: str, document: str) -> pa.Table:
     table = sheet.table
     owners = pc.list_parent_indices(table[document].combine_chunks()).to_numpy()
     columns = {query: table[query].take(owners), "place": places_in_groups(owners)}
-    for name in filter(None, [document, sheet.find("grade", "score", "distance")]):
+    for name in filter(None, [document, *map(sheet.find, ["grade", "score", "distance", "rank"])]):
         if not _is_list(table[name]) or not pc.list_value_length(table[name]).equals(
             pc.list_value_length(table[document])
         ):

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from annmark.data import matching
+from annmark.data import mismatch
 from annmark.data.judgements import Pairs
 from annmark.metrics.relevance import Places, places_in_groups
 from annmark.model import InputError
@@ -25,7 +25,7 @@ def match_questions(ours: pa.Array, theirs: pa.Array, files: str) -> NDArray:
     places = places_of(ours, theirs)
     if (places < 0).any():
         ids = ours.to_pylist(), theirs.to_pylist()
-        if cause := matching.difference(*ids) if (places >= 0).any() else matching.cause(*ids):
+        if cause := mismatch.difference(*ids) if (places >= 0).any() else mismatch.cause(*ids):
             raise InputError(
                 f"{files}: the ids of questions do not match: {cause}; use the same ids in both"
             )
@@ -33,33 +33,39 @@ def match_questions(ours: pa.Array, theirs: pa.Array, files: str) -> NDArray:
 
 
 def check_documents(ours: pa.Array, theirs: pa.ChunkedArray, shared: bool, files: str) -> None:
-    ids = ours[: matching.SAMPLE].to_pylist(), theirs[: matching.SAMPLE].to_pylist()
+    ids = ours[: mismatch.SAMPLE].to_pylist(), theirs[: mismatch.SAMPLE].to_pylist()
     if not shared:
         raise InputError(
-            f"{files} share no id of a document: {matching.cause(*ids)}; use the same ids in both"
+            f"{files} share no id of a document: {mismatch.cause(*ids)}; use the same ids in both"
         )
-    if cause := matching.difference(*ids):
+    if cause := mismatch.difference(*ids):
         log.warning("%s: some documents count as different, though %s", files, cause)
+
+
+def shared_pairs(labels: Pairs, other: Pairs) -> tuple[NDArray, NDArray]:
+    """The places, in each file, of the pairs that stand in both."""
+    files = f"{labels.path} and {other.path}"
+    match_questions(labels.questions, other.questions, files)
+    known = pc.unique(labels.document)
+    document = pc.index_in(other.document, known)
+    rows = np.flatnonzero(document.is_valid().to_numpy())
+    check_documents(known, other.document, bool(len(rows)), files)
+
+    question = places_of(other.questions, labels.questions)[other.question[rows]]
+    theirs = question * len(known) + document.drop_null().to_numpy()
+    ours = labels.question.astype(np.int64) * len(known) + places_of(labels.document, known)
+    _, own, their = np.intersect1d(ours, theirs, return_indices=True)
+    if not len(own):
+        log.warning("%s share ids, but never for one question; is one numbered from 0?", files)
+    return own, rows[their]
 
 
 def found_places(labels: Pairs, run: Pairs) -> Places:
     """Questions are numbered as in the labels."""
-    files = f"{labels.path} and {run.path}"
-    match_questions(labels.questions, run.questions, files)
-    known = pc.unique(labels.document)
-    document = pc.index_in(run.document, known)
-    rows = np.flatnonzero(document.is_valid().to_numpy())
-    check_documents(known, run.document, bool(len(rows)), files)
-
-    question = places_of(run.questions, labels.questions)[run.question[rows]]
-    pairs = question * len(known) + document.drop_null().to_numpy()
-    labelled = labels.question.astype(np.int64) * len(known) + places_of(labels.document, known)
-    _, hit, label = np.intersect1d(pairs, labelled, return_indices=True)
-    if not len(hit):
-        log.warning("%s share ids, but never for one question; is one numbered from 0?", files)
+    label, row = shared_pairs(labels, run)
     relevant = labels.value[label] > 0
-    hit, label = hit[relevant], label[relevant]
-    return Places(len(labels.questions), question[hit], _ranks(run, rows[hit]), labels.value[label])
+    label, ranks = label[relevant], _ranks(run, row[relevant])
+    return Places(len(labels.questions), label, labels.question[label], ranks, labels.value[label])
 
 
 def _ranks(run: Pairs, rows: NDArray) -> NDArray:

@@ -18,10 +18,11 @@ NAMES = {
     "query": "query_id qid question_id topic_id topic query question",
     "document": "doc_id document_id corpus_id docno chunk_id passage_id pid did doc document "
     "doc_ids document_ids chunk_ids",
-    "grade": "relevance rel grade label relevant judgement judgment qrel score",
-    "score": "score similarity sim",
-    "distance": "distance",
-    "rank": "rank position",
+    "grade": "relevance rel grade label relevant judgement judgment qrel score "
+    "grades labels scores",
+    "score": "score scores similarity sim",
+    "distance": "distance distances",
+    "rank": "rank ranks position",
     "id": "id",
     "answerable": "answerable",
     "refused": "refused abstained refusal",
@@ -36,11 +37,11 @@ def plain_name(name: str) -> str:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A file's rows. A column `line`, where there is one, says where each came from."""
+    """A file's rows."""
 
     path: Path
     table: pa.Table
-    numbered: bool = False
+    numbered: bool = False  # the column `line` says where each row came from
 
     @classmethod
     def read(cls, path: Path) -> "Sheet":
@@ -93,7 +94,8 @@ class Sheet:
         return values
 
     def flags(self, name: str) -> NDArray:
-        words = pc.utf8_lower(self.ids(name) if self._is_float(name) else self._text(name))
+        self.filled(name)
+        words = pc.utf8_lower(self.text(name))
         meanings = pa.array(["false", "true", "no", "yes", "0", "1", "n", "y"])
         places = pc.index_in(words, meanings)
         if places.null_count:
@@ -101,17 +103,14 @@ class Sheet:
             raise self.refusal(row, f"{name} is {words[row].as_py()[:40]!r}, not true or false")
         return places.to_numpy() % 2 == 1
 
-    def _is_float(self, name: str) -> bool:
-        return pa.types.is_floating(self.table[name].type)
-
-    def _text(self, name: str) -> pa.ChunkedArray:
+    def text(self, name: str) -> pa.ChunkedArray:
         if pa.types.is_nested(self.table[name].type):
             raise InputError(f"{self.path}: {name!r} holds lists; give one value in each row")
-        return self.filled(name).cast(pa.string())
+        return self.table[name].cast(pa.string())
 
     def _written_numbers(self, name: str) -> NDArray:
         """With decimal commas and the like. NaN marks the cells at fault."""
-        text = self._text(name)
+        text = self.text(name)
         column = typed(text, name, self.path, decimal_comma=True)
         if column.type not in (pa.int64(), pa.float64(), pa.bool_()):
             plain = pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")

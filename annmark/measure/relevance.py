@@ -39,7 +39,8 @@ def label_scores(workload: Workload, ids: NDArray) -> dict[str, NDArray]:
     keys, returned = owner * stride + row[own], np.arange(len(asked))[:, None] * stride + ids
     label = np.minimum(np.searchsorted(keys, returned), len(keys) - 1)
     finder, rank = np.nonzero((keys[label] == returned) & (ids >= 0))
-    found = relevance.Places(len(asked), finder, rank, grade[own][label[finder, rank]])
+    label = label[finder, rank]
+    found = relevance.Places(len(asked), label, finder, rank, grade[own][label])
     return {
         f"ndcg@{k}": relevance.ndcg(found, ideal, k),
         f"label_recall@{k}": relevance.recall(found, ideal, k),

@@ -11,6 +11,7 @@ class Places:
     """Where relevant documents stand in the rankings of a number of queries."""
 
     queries: int
+    label: NDArray  # the number of the label that makes it relevant
     query: NDArray
     rank: NDArray  # 0 is the top
     grade: NDArray  # above 0
@@ -25,9 +26,9 @@ class Places:
 
 def ideal_places(queries: int, query: NDArray, grade: NDArray) -> Places:
     """The best ranking that labels allow. A grade of 0 or less is not relevant."""
-    query, grade = query[grade > 0], grade[grade > 0]
     order = np.lexsort((-grade, query))
-    return Places(queries, query[order], places_in_groups(query[order]), grade[order])
+    order = order[grade[order] > 0]
+    return Places(queries, order, query[order], places_in_groups(query[order]), grade[order])
 
 
 def places_in_groups(ascending: NDArray) -> NDArray:
@@ -39,7 +40,7 @@ def recall(found: Places, ideal: Places, k: int) -> NDArray:
     return _share(found.count(k), ideal.count())
 
 
-def best_recall(shortlist: Places, depth: float, ideal: Places, k: int) -> NDArray:
+def best_recall(shortlist: Places, depth: int, ideal: Places, k: int) -> NDArray:
     """The recall@k that a perfect reranker would get from the top `depth` of a ranking."""
     return _share(np.minimum(shortlist.count(depth), k), ideal.count())
 

@@ -1,0 +1,43 @@
+"""Why the ids of two files do not match."""
+
+import re
+from collections.abc import Callable, Iterable
+
+SAMPLE = 20_000
+Rule = Callable[[str], str]
+
+# Slips that no one means: they count even where other ids match.
+SLIPS: dict[str, Rule] = {
+    "spaces or quotes round them": lambda id: id.strip(" \t\u00a0\u200b\ufeff'\""),
+    "letter case": str.casefold,
+    "leading zeros": lambda id: re.sub(r"(?<!\d)0+(?=\d)", "", id),
+    "a trailing .0": lambda id: re.sub(r"\.0+$", "", id),
+}
+SCHEMES: dict[str, Rule] = {
+    "a prefix": lambda id: re.sub(r"^.*[/:]|^\D+(?=\d)", "", id),
+    "a suffix, such as a chunk's number": lambda id: re.sub(r"#.*|[-_:.][^-_:.]*$", "", id),
+}
+
+
+def difference(
+    ours: Iterable[str], theirs: Iterable[str], rules: dict[str, Rule] = SLIPS
+) -> str | None:
+    """How ids that only one side has differ from ids that only the other has, with an example."""
+    own, other = set(ours), set(theirs)
+    own, other = own - other, other - own
+    for cause, rule in rules.items():
+        known = {key: id for id in sorted(other) for key in (rule(id), id) if key}
+        for id in sorted(own):
+            if match := known.get(id) or known.get(rule(id)):
+                return f"they differ in {cause} ({id!r} and {match!r})"
+    return None
+
+
+def cause(ours: list[str], theirs: list[str]) -> str:
+    """For two lists that share no id."""
+    if found := difference(ours[:SAMPLE], theirs[:SAMPLE], SLIPS | SCHEMES):
+        return found
+    examples = " and ".join(", ".join(map(repr, ids[:3])) for ids in (ours, theirs))
+    if all(map(str.isdecimal, ours[:SAMPLE])) != all(map(str.isdecimal, theirs[:SAMPLE])):
+        return f"one has names and the other numbers, perhaps of rows ({examples})"
+    return f"they may come from different collections or splits ({examples})"
