@@ -21,11 +21,11 @@ from annmark.report.charts import Chart, Series
 
 FORMATS = (".png", ".svg", ".pdf")
 MARKERS = "osD^vPX*"
-TITLE_WIDTH = 70
+TITLE_WIDTH = 80
 SETTINGS: Any = {
     "text.parse_math": False,
     "font.size": 9,
-    "axes.titlesize": 10,
+    "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "date.converter": "concise",
@@ -62,9 +62,10 @@ def _draw_chart(panel: Axes, chart: Chart) -> None:
         line = _draw_series(panel, series, colours[series.name], markers[series.name])
         if series.style != "faint" or series.name not in legend:
             legend[series.name] = line
+    entries = list(legend.items())
     for rule in chart.rules:
         across = panel.axhline if rule.axis == "y" else panel.axvline
-        legend[rule.name] = across(rule.value, color="grey", linestyle="--", linewidth=0.8)
+        entries.append((rule.name, across(rule.value, color="grey", linestyle="--", linewidth=0.8)))
     titles = [textwrap.fill(text, TITLE_WIDTH) for text in (chart.title, chart.subtitle) if text]
     panel.set(title="\n".join(titles), xlabel=chart.x.title, ylabel=chart.y.title)
     panel.grid(which="both", alpha=0.2)
@@ -73,9 +74,10 @@ def _draw_chart(panel: Axes, chart: Chart) -> None:
             _scale(panel, which, axis.scale)
     if chart.categories("y"):
         panel.invert_yaxis()
-    if legend:
-        names = [textwrap.fill(name, 24) for name in legend]
-        panel.legend(legend.values(), names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    if entries:
+        names = [textwrap.fill(name, 24) for name, _ in entries]
+        lines = [line for _, line in entries]
+        panel.legend(lines, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
 def _draw_series(panel: Axes, series: Series, colour: str, marker: str) -> Any:

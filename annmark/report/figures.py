@@ -3,7 +3,7 @@
 import html
 import math
 import textwrap
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from annmark.report.charts import Chart, Dot, Series, Value
@@ -11,6 +11,8 @@ from annmark.report.charts import Chart, Dot, Series, Value
 HOVER_WIDTH = 44  # characters that fit a phone
 TICK_WIDTH = 24
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")
+GLYPHS = "●■◆▲▼✚✖★"  # the same shapes, for the legend
+STYLE_GLYPHS = {"rings": "○", "dashed": "╌"}
 
 
 class Figures:
@@ -22,16 +24,27 @@ class Figures:
 
     def add(self, chart: Chart) -> int:
         colours = chart.colours()
-        traces = [self._trace(chart, series, colours) for series in chart.series]
+        places = {a: {name: n for n, name in enumerate(chart.categories(a))} for a in "xy"}
+        traces = [self._trace(series, colours, places) for series in chart.series]
         layout = {"xaxis": _axis(chart, "x"), "yaxis": _axis(chart, "y")}
         rules = [{"axis": r.axis, "value": r.value, "text": _text(r.name)} for r in chart.rules]
         self._figures.append({"traces": traces, "layout": layout, "rules": rules})
         return len(self._figures) - 1
 
+    def legend(self, chart: Chart) -> list[tuple[str, str, str]]:
+        """Names, colours and glyphs. The page lays these out itself, so that they wrap."""
+        styles = {series.name: series.style for series in reversed(chart.series)}
+        return [
+            (name, colour, STYLE_GLYPHS.get(styles[name], GLYPHS[entry % len(GLYPHS)]))
+            for entry, (name, colour) in enumerate(chart.colours().items())
+        ]
+
     def to_json(self) -> dict[str, Any]:
         return {"figures": self._figures, "hovers": [_hover(text) for text in self._hovers]}
 
-    def _trace(self, chart: Chart, series: Series, colours: dict[str, str]) -> dict[str, Any]:
+    def _trace(
+        self, series: Series, colours: dict[str, str], places: dict[str, dict[str, int]]
+    ) -> dict[str, Any]:
         entry = list(colours).index(series.name)
         trace: dict[str, Any] = {
             "style": series.style,
@@ -44,9 +57,8 @@ class Figures:
             ],
         }
         for axis in "xy":
-            places = {name: place for place, name in enumerate(chart.categories(axis))}
             intervals = [getattr(dot, f"{axis}_interval") or () for dot in series.dots]
-            trace[axis] = [_place(getattr(dot, axis), places) for dot in series.dots]
+            trace[axis] = [_place(getattr(dot, axis), places[axis]) for dot in series.dots]
             if any(intervals):
                 trace[f"{axis}_intervals"] = [[_place(e, {}) for e in ends] for ends in intervals]
         return trace
@@ -69,7 +81,7 @@ def _place(value: Value, categories: dict[str, int]) -> float | str | None:
     if isinstance(value, str):
         return categories[value]
     if isinstance(value, datetime):
-        return value.isoformat()
+        return (value.astimezone(UTC) if value.tzinfo else value).isoformat()  # plotly drops zones
     return float(value) if math.isfinite(value) else None
 
 

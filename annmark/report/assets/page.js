@@ -4,9 +4,13 @@ const FONT = { family: "system-ui, sans-serif", size: 12, color: "#55606e" };
 const LOOKS = {
   line: { mode: "lines+markers", line: { width: 2 } },
   markers: { mode: "markers" },
-  faint: { mode: "markers", opacity: 0.3, marker: { size: 6 } },
+  faint: { mode: "markers", opacity: 0.35, marker: { size: 6 } },
   dashed: { mode: "lines", line: { width: 1.5, dash: "dash" } },
   rings: { mode: "markers", marker: { size: 16, symbol: "circle-open", line: { width: 1.5 } } },
+};
+const RULE_LABELS = {
+  x: { textposition: "end", xanchor: "right", yanchor: "top" },
+  y: { textposition: "start", yanchor: "bottom" },
 };
 
 function errorBars(values, intervals, color) {
@@ -41,7 +45,7 @@ function ruleShape({ axis, value, text }) {
     [along + "0"]: 0,
     [along + "1"]: 1,
     line: { color: "#7b8694", width: 1, dash: "dash" },
-    label: { text, textposition: "start", yanchor: "bottom", font: FONT },
+    label: { text, textangle: 0, font: FONT, ...RULE_LABELS[axis] },
   };
 }
 
@@ -53,6 +57,7 @@ function layout(figure) {
     exponentformat: "none",
     separatethousands: true,
     minorloglabels: "complete",
+    nticks: own.type === "log" ? 4 : 0, // few enough for steps of 1, 2 and 5
     ...own,
   });
   return {
