@@ -1,14 +1,18 @@
 """What the faiss adapters share."""
 
 from pathlib import Path
+from typing import Any
 
 import faiss
+import numpy as np
 from numpy.typing import NDArray
 
 from .geometry import unit_rows
 
 
 class FaissIndex:
+    parameters: Any  # with a selector, these replace the index's own settings
+
     def __init__(self, metric: str, threads: int, workdir: Path) -> None:
         self.metric, self.binary = metric, metric == "hamming"
 
@@ -32,6 +36,18 @@ class FaissIndex:
     def search_batch(self, queries: NDArray, k: int, threads: int) -> NDArray:
         """The worker has set OpenMP's threads."""
         return self.index.search(queries, k)[1]
+
+    def restrict(self, rows: NDArray) -> Any:
+        mask = np.zeros(self.index.ntotal, bool)
+        mask[rows] = True
+        return faiss.IDSelectorBitmap(np.packbits(mask, bitorder="little"))
+
+    def search_within(self, query: NDArray, k: int, selector: Any) -> NDArray:
+        return self.search_batch_within(query[None], k, 1, selector)
+
+    def search_batch_within(self, queries: NDArray, k: int, threads: int, selector: Any) -> NDArray:
+        self.parameters.sel = selector
+        return self.index.search(queries, k, params=self.parameters)[1]
 
     def save(self, folder: Path) -> None:
         write = faiss.write_index_binary if self.binary else faiss.write_index

@@ -156,6 +156,7 @@ class Workload:
     truth: Neighbours
     rows: NDArray  # the queries' numbers in the dataset
     filters: Filters | None = None
+    allows: Callable[[NDArray, NDArray], NDArray] | None = None  # for predicates and rows
 
 
 class Environment(Frozen, frozen=True):

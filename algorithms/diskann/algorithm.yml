@@ -2,6 +2,7 @@ metrics: [euclidean, cosine, ip]
 dtypes: [float32, uint8, int8]
 environment: {library: diskann, python: "3.11", platforms: [linux-x86_64]}
 shared: [diskann_index.py, geometry.py]
+filters: labels
 build:
   graph_degree: {default: 32, low: 16, high: 128}
   complexity: {default: "= max(100, graph_degree)", low: 100, high: 400}

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SCORES_PER_BLOCK = 1 << 23
+GATHER_SHARE = 0.3  # of the rows; above it, scoring all is quicker than copying some
 
 
 class Adapter:
@@ -30,7 +31,7 @@ class Adapter:
             self.rough[start : start + 10_000] = self._placed(vectors[start : start + 10_000])
         squares = np.einsum("ij,ij->i", self.rough, self.rough)
         self.longest = float(np.sqrt(squares.max()))
-        self.offsets = squares / 2 if shift else np.float32(0)
+        self.offsets = squares / 2 if shift else np.zeros_like(squares)
 
     def configure(self) -> None:
         """There is nothing to set."""
@@ -39,12 +40,25 @@ class Adapter:
         return self.search_batch(query[None], k, 1)[0]
 
     def search_batch(self, queries: NDArray, k: int, threads: int) -> NDArray:
-        k, step = min(k, len(self.vectors)), max(1, SCORES_PER_BLOCK // len(self.vectors))
+        return self.search_batch_within(queries, k, threads, None)
+
+    def restrict(self, rows: NDArray) -> NDArray:
+        return np.array(rows, np.intp)
+
+    def search_within(self, query: NDArray, k: int, allowed: NDArray) -> NDArray:
+        return self.search_batch_within(query[None], k, 1, allowed)[0]
+
+    def search_batch_within(
+        self, queries: NDArray, k: int, threads: int, allowed: NDArray | None
+    ) -> NDArray:
+        count = len(self.vectors if allowed is None else allowed)
+        k, step = min(k, count), max(1, SCORES_PER_BLOCK // count)
         found = []
         for start in range(0, len(queries), step):
             block = queries[start : start + step]
-            for query, scores, error in zip(block, *self._screen(block), strict=True):
+            for query, scores, error in zip(block, *self._screen(block, allowed), strict=True):
                 (rows,) = np.nonzero(scores <= np.partition(scores, k - 1)[k - 1] + 2 * error)
+                rows = rows if allowed is None else allowed[rows]
                 found.append(rows[np.argsort(self._exact(query, rows), kind="stable")[:k]])
         return np.array(found)
 
@@ -58,16 +72,20 @@ class Adapter:
         placed = (vectors - self.centre) / self.scale
         return _unit(placed) if self.metric == "cosine" else placed
 
-    def _screen(self, queries: NDArray) -> tuple[NDArray, NDArray]:
+    def _screen(self, queries: NDArray, allowed: NDArray | None) -> tuple[NDArray, NDArray]:
         """Scores that rank like distances, and a bound on each query's rounding error."""
+        rows = slice(None) if allowed is None else allowed
         if self.metric == "hamming":
-            everything = slice(None)
-            return np.array([self._exact(q, everything) for q in queries]), np.zeros(len(queries))
+            return np.array([self._exact(q, rows) for q in queries]), np.zeros(len(queries))
         placed = self._placed(queries)
         if self.metric == "ip":
             placed = _unit(placed)
-        scores = placed.astype(np.float32) @ self.rough.T
-        np.subtract(self.offsets, scores, out=scores)
+        rough = placed.astype(np.float32)
+        if allowed is not None and len(allowed) < GATHER_SHARE * len(self.rough):
+            scores = rough @ self.rough.take(allowed, axis=0).T
+        else:
+            scores = (rough @ self.rough.T)[:, rows]
+        np.subtract(self.offsets[rows], scores, out=scores)
         size = self.longest * (self.longest + np.linalg.norm(placed, axis=1))
         return scores, (queries.shape[1] + 4) * float(np.finfo(np.float32).eps) * size
 

@@ -1,3 +1,6 @@
+from typing import Any
+
+import faiss
 from numpy.typing import NDArray
 
 from .faiss_index import FaissIndex
@@ -11,9 +14,15 @@ class Adapter(FaissIndex):
 
     def configure(self, ef: int) -> None:
         self.ef, self.k = ef, 0
+        self.parameters = faiss.SearchParametersHNSW(efSearch=ef)
 
     def search_batch(self, queries: NDArray, k: int, threads: int) -> NDArray:
         # Unlike hnswlib, faiss does not raise ef to k.
         if k != self.k:
             self.index.hnsw.efSearch, self.k = max(k, self.ef), k
         return self.index.search(queries, k)[1]
+
+    def search_batch_within(self, queries: NDArray, k: int, threads: int, selector: Any) -> NDArray:
+        if k > self.ef:
+            self.parameters.efSearch = k
+        return super().search_batch_within(queries, k, threads, selector)

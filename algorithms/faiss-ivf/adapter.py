@@ -1,3 +1,4 @@
+import faiss
 from numpy.typing import NDArray
 
 from .faiss_index import FaissIndex
@@ -11,3 +12,4 @@ class Adapter(FaissIndex):
 
     def configure(self, nprobe: int) -> None:
         self.index.nprobe = nprobe
+        self.parameters = faiss.SearchParametersIVF(nprobe=nprobe)

@@ -1,5 +1,7 @@
 """IVF with 4-bit fast-scan codes, and a refine stage over the best k x k_factor."""
 
+from typing import Any
+
 import faiss
 from numpy.typing import NDArray
 
@@ -28,6 +30,17 @@ class Adapter(FaissIndex):
     def configure(self, nprobe: int, k_factor: float) -> None:
         faiss.extract_index_ivf(self.index).nprobe = nprobe
         self.index.k_factor = max(1, k_factor)
+        # On the refine stage's own parameters, a selector would be silently ignored.
+        self.parameters = inner = faiss.SearchParametersIVF(nprobe=nprobe)
+        if isinstance(faiss.downcast_index(self.index.base_index), faiss.IndexPreTransform):
+            inner = faiss.SearchParametersPreTransform(index_params=inner)
+        self.refining = faiss.IndexRefineSearchParameters(
+            k_factor=self.index.k_factor, base_index_params=inner
+        )
+
+    def search_batch_within(self, queries: NDArray, k: int, threads: int, selector: Any) -> NDArray:
+        self.parameters.sel = selector
+        return self.index.search(queries, k, params=self.refining)[1]
 
     def shortlist(self, queries: NDArray, k: int) -> NDArray:
         return self.index.base_index.search(queries, int(k * self.index.k_factor))[1]

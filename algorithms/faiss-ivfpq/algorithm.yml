@@ -1,6 +1,7 @@
 metrics: [euclidean, cosine, ip]
 environment: {library: faiss}
 shared: [faiss_index.py, geometry.py]
+filters: rows
 build:
   nlist: {default: = power_of_two(sqrt(rows)), low: 1, high: = power_of_two(rows / 40)}
   dims_per_block: {default: 2, low: 1, high: "= min(dimension, 8)"}

@@ -1,9 +1,12 @@
+from collections.abc import Callable
 from pathlib import Path
 
 import hnswlib
+import numpy as np
 from numpy.typing import NDArray
 
 SPACES = {"euclidean": "l2", "cosine": "cosine", "ip": "ip"}
+SET_BYTES_PER_ROW = 64
 
 
 class Adapter:
@@ -18,20 +21,32 @@ class Adapter:
     def configure(self, ef: int) -> None:
         self.index.set_ef(ef)
 
-    def search(self, query: NDArray, k: int) -> NDArray:
+    def search(self, query: NDArray, k: int, allows: Callable | None = None) -> NDArray:
         try:
-            return self.index.knn_query(query, k, 1)[0]
+            return self.index.knn_query(query, k, 1, allows)[0]
         except RuntimeError as error:
             # hnswlib raises rather than return fewer than k.
-            if "contiguous 2D array" not in str(error) or k == 1:
+            if "contiguous 2D array" not in str(error):
                 raise
-            return self.search(query, k - max(1, k // 10))
+            return self.search(query, k - max(1, k // 10), allows) if k > 1 else np.empty(0, int)
 
     def search_batch(self, queries: NDArray, k: int, threads: int) -> NDArray | list[NDArray]:
         try:
             return self.index.knn_query(queries, k, threads)[0]
         except RuntimeError:
             return [self.search(query, k) for query in queries]
+
+    def restrict(self, rows: NDArray) -> tuple[Callable, int]:
+        """Built-in methods are the quickest callbacks that Python has."""
+        if SET_BYTES_PER_ROW * len(rows) < self.index.element_count:
+            return frozenset(rows.tolist()).__contains__, len(rows)
+        mask = np.zeros(self.index.element_count, bool)
+        mask[rows] = True
+        return mask.data.__getitem__, len(rows)
+
+    def search_within(self, query: NDArray, k: int, restriction: tuple[Callable, int]) -> NDArray:
+        allows, matches = restriction
+        return self.search(query, min(k, matches), allows)
 
     def save(self, folder: Path) -> None:
         self.index.save_index(str(folder / "index"))

@@ -1,5 +1,6 @@
 metrics: [euclidean, cosine, ip]
 environment: {library: hnswlib}
+filters: rows
 build:
   M: {default: 16, low: 4, high: 96}
   ef_construction: {default: 100, low: 100, high: 800}

@@ -24,6 +24,12 @@ Recompute = Annotated[bool, Option("--recompute", hidden=True)]  # no figure is 
 MetricName = Annotated[
     str | None, Option("--metric", help="euclidean, cosine (or angular), ip or hamming.")
 ]
+Where = Annotated[
+    str | None, Option("--where", metavar="PREDICATE", help="An SQL filter for all queries.")
+]
+FiltersFile = Annotated[
+    str | None, Option("--filters", metavar="FILE", help="One predicate a line, one line a query.")
+]
 RESULTS = Path("results")
 
 

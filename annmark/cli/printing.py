@@ -32,6 +32,8 @@ def print_table(table: Table, justify_right: bool = True) -> None:
 def print_summary(summary: Summary) -> None:
     run = summary.experiment.run
     print(f"\n{summary.experiment.name}: {setup(run)}\n{recall_definition(run)}\n")
+    for alert in summary.alerts:
+        console().print(Text(alert, "bold red"), "")
     for table in tables(summary):
         print_table(table)
     for note in summary.notes:

@@ -9,10 +9,12 @@ from annmark.cli import listing
 from annmark.cli.options import (
     RESULTS,
     Catalogs,
+    FiltersFile,
     IsolationWish,
     Json,
     MetricName,
     Results,
+    Where,
     print_json,
 )
 
@@ -29,6 +31,15 @@ def command(
         int | None, Option("-k", "--count", help="Neighbours a query. Default: 10.")
     ] = None,
     metric: MetricName = None,
+    where: Where = None,
+    filters: FiltersFile = None,
+    ladder: Annotated[
+        Literal["ignore", "agree", "oppose", "uniform", "zipf"] | None,
+        Option(help="Generate filters that match 0.1% to 50% of the rows."),
+    ] = None,
+    strategy: Annotated[
+        list[str] | None, Option(help="native, post or scan; repeats. Default: all three.")
+    ] = None,
     mode: Annotated[
         list[str] | None, Option(help="serial, batch or paced; repeats. Default: the first two.")
     ] = None,
@@ -87,6 +98,10 @@ def command(
         "datasets": dataset,
         "k": k,
         "metric": metric,
+        "where": where,
+        "filters": filters,
+        "ladder": ladder,
+        "strategies": strategy,
         "modes": ["batch"] if batch else mode,
         "rates": rate,
         "budget": budget,

@@ -13,10 +13,11 @@ from annmark.isolation.sandbox import Sandbox
 from annmark.isolation.worker import Worker
 from annmark.measure.index import Index
 from annmark.measure.pool import Pool, footprint
-from annmark.measure.staging import stage, worker_dtype
+from annmark.measure.staging import columns_for, stage, worker_dtype
 from annmark.model import (
     Algorithm,
     Build,
+    Columns,
     Conditions,
     Failure,
     Params,
@@ -24,6 +25,7 @@ from annmark.model import (
     Setting,
     TrialError,
     Workload,
+    curve_name,
     label,
 )
 from annmark.store import shelf
@@ -74,7 +76,8 @@ class Bench:
         return self.implementations[algorithm.name]
 
     def recipe(self, algorithm: Algorithm, params: Params) -> Recipe:
-        dataset = self.workload.dataset
+        dataset, columns = self.workload.dataset, self._columns(algorithm)
+        arrays = [array for parts in columns.values() for array in parts.values()]
         return Recipe(
             corpus=dataset.corpus,
             algorithm=algorithm.name,
@@ -83,6 +86,7 @@ class Bench:
             dtype=worker_dtype(dataset, algorithm),
             seed=self.seed,
             conditions=self.conditions,
+            attributes=digest(list(columns), *arrays) if columns else None,
         )
 
     def stored(self, algorithm: Algorithm, params: Params) -> Build | None:
@@ -132,7 +136,8 @@ class Bench:
     def fail(
         self, recipe: Recipe, setting: Setting | None, error: TrialError, voids: str | None = None
     ) -> None:
-        what = label(recipe.algorithm, recipe.params, setting.search if setting else {})
+        name = curve_name(recipe.algorithm, setting.strategy if setting else None)
+        what = label(name, recipe.params, setting.search if setting else {})
         log.error("%s failed (%s): %s", what, error.status, error.message)
         failure = self.store.add(
             Failure,
@@ -159,6 +164,8 @@ class Bench:
         vectors = stage(self.workload.dataset, recipe.dtype)
         self.pool.make_room(BUILD_MEMORY_GUESS * 4 * self.workload.dataset.base.size)
         with self._launch(algorithm, recipe, Path(vectors["filename"])) as index:
+            if recipe.attributes:
+                index.describe(self._columns(algorithm))
             seconds, memory = index.build(vectors, timeout)
             folder, size = index.save() if index.can("Saving") else (None, None)
             build = self.store.add(
@@ -174,6 +181,12 @@ class Bench:
             self.pool.add(build, index)
         return build
 
+    def _columns(self, algorithm: Algorithm) -> Columns:
+        filters = self.workload.filters
+        if filters and algorithm.filters and algorithm.strategy == "native":
+            return columns_for(filters, algorithm.filters) or {}
+        return {}
+
     def _sandbox(self, algorithm: Algorithm) -> Sandbox:
         sandbox = self.sandboxes[algorithm.name]
         if isinstance(sandbox, TrialError):
@@ -187,7 +200,7 @@ class Bench:
         sandbox, limit = self._sandbox(algorithm), self.conditions.memory_limit
         worker = Worker(sandbox, algorithm.sources, (reads,), cpus, limit)
         try:
-            yield Index(worker, recipe, self.timeout)
+            yield Index(worker, recipe, self.timeout, algorithm.filters)
         except BaseException:
             worker.close()
             raise

@@ -79,7 +79,7 @@ def _by_mode(entries: Sequence[Entry]) -> list[list[Entry]]:
 def _curve(of: Timed, timed: Sequence[Timed]) -> list[Timed]:
     def key(item: Timed) -> tuple[object, ...]:
         setting = item.entry.answers.setting
-        return item.entry.trial.algorithm.name, setting.mode, setting.rate
+        return item.entry.trial.algorithm.curve, setting.mode, setting.rate
 
     return [other for other in timed if key(other) == key(of)]
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from annmark.files import folder_bytes
 from annmark.isolation.sandbox import Sandbox
 from annmark.isolation.worker import Worker
-from annmark.model import Memory, Params, Provenance, Recipe, Setting, Workload
+from annmark.measure.staging import stage_columns, stage_filters
+from annmark.model import Columns, Memory, Params, Provenance, Recipe, Setting, Workload
 
 WARM_UP_SECONDS = 0.01
 SHORTEST_SETUP_TIMEOUT = 120  # a short --timeout is about the algorithm, not a slow import
@@ -35,8 +36,12 @@ class Pass:
 
 
 class Index:
-    def __init__(self, worker: Worker, recipe: Recipe, timeout: float | None) -> None:
+    def __init__(
+        self, worker: Worker, recipe: Recipe, timeout: float | None, filter_form: str | None = None
+    ) -> None:
         self.worker, self.recipe, self.timeout = worker, recipe, timeout
+        self.filter_form, self.inputs = filter_form, worker.job.folder / "input"
+        self.staged: dict[tuple[str, str], Path] = {}
         self.setup_timeout = timeout and max(timeout, SHORTEST_SETUP_TIMEOUT)
         self.configured: bytes | None = None
         self.facts = worker.ask(
@@ -58,6 +63,9 @@ class Index:
             image=sandbox.image,
             limits=self.worker.process.limits | {"cpus": self.facts["cpus"]},
         )
+
+    def describe(self, columns: Columns) -> None:
+        self.worker.ask("describe", self.setup_timeout, columns=stage_columns(columns, self.inputs))
 
     def build(self, vectors: dict[str, Any], timeout: float | None) -> tuple[float, Memory]:
         done = self.worker.ask("build", timeout, vectors=vectors, params=self.recipe.params)
@@ -83,11 +91,14 @@ class Index:
         nudge: bool = False,
         warm_up: float = WARM_UP_SECONDS,
     ) -> Pass:
+        search = dict(setting.search)
+        overfetch = search.pop("overfetch", 1) if setting.strategy == "post" else None
         result = self._query(
             "search",
             workload,
-            setting.search,
+            search,
             rows,
+            filters=self._filters(workload, rows, overfetch),
             mode=setting.mode,
             rate=setting.rate,
             cores=cores or self.recipe.conditions.threads,
@@ -100,6 +111,22 @@ class Index:
     def shortlist(self, workload: Workload, search: Params, rows: NDArray) -> NDArray:
         return self._query("shortlist", workload, search, rows)["ids"]
 
+    def _filters(
+        self, workload: Workload, rows: NDArray, overfetch: float | None
+    ) -> dict[str, Any] | None:
+        if not workload.filters:
+            return None
+        form = self.filter_form if overfetch is None and self.filter_form else "rows"
+        if (key := (workload.task.digest, form)) not in self.staged:
+            self.staged[key] = stage_filters(workload.filters, form, self.inputs)
+        return {
+            "folder": str(self.staged[key]),
+            "form": form,
+            "rows": workload.dataset.corpus.rows,
+            "overfetch": overfetch,
+            "predicates": workload.filters.of_query[rows].tolist(),
+        }
+
     def _query(
         self, command: str, workload: Workload, search: Params, rows: NDArray, **options: Any
     ) -> dict[str, Any]:
@@ -107,11 +134,10 @@ class Index:
             self.configured = None
             self.worker.ask("configure", self.timeout, params=search)
             self.configured = wanted
-        folder = self.worker.job.folder
-        queries = folder / "input" / f"{workload.task.digest}.npy"
+        queries = self.inputs / f"{workload.task.digest}.npy"
         if not queries.exists():
             np.save(queries, np.ascontiguousarray(workload.queries, self.recipe.dtype))
         options |= {"queries": str(queries), "rows": rows.tolist(), "k": workload.task.k}
         self.worker.ask(command, self.timeout, **options)
-        with np.load(folder / "work" / "result.npz") as result:
+        with np.load(self.worker.job.folder / "work" / "result.npz") as result:
             return {name: v if v.ndim else v.item() for name, v in dict(result).items()}

@@ -119,6 +119,7 @@ class Lane:
             "faster-than-first": steady_first and middle > SUSPICIOUS_SPEEDUP * answers.first_qps,
             "noisy": high - low > NOISY_SPREAD * middle,
             "extra-threads": self.setting.mode == "serial" and processor > 1.2 * wall + 0.002,
+            "no-batch-call": self.setting.mode == "batch" and passes[0].latencies is not None,
             "generator-behind": bool(self.setting.rate) and self._generator_fell_behind(),
         }
 

@@ -1,15 +1,20 @@
-"""Vectors reach a worker as a file that holds nothing else, truth least of all."""
+"""Vectors and filters reach a worker as files that hold nothing else, truth least of all."""
 
+import json
+import os
+import shutil
 import tempfile
+from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from annmark.digest import blocks
+from annmark.digest import blocks, digest
 from annmark.files import atomic, cache_folder
 from annmark.isolation.owners import this_owner
-from annmark.model import Algorithm, Dataset
+from annmark.model import Algorithm, Columns, Dataset, Filters
 from annmark.store import shelf
 
 LONGEST_HEADER = 256
@@ -35,12 +40,66 @@ def stage(dataset: Dataset, dtype: str) -> dict[str, Any]:
                 "offset": base.offset,
             }
 
-    name = f"{dataset.corpus.digest}-{dtype}"
-    if not (entry := shelf.find(name)):
-        scratch = tempfile.TemporaryDirectory(prefix=f"{this_owner()}.", dir=cache_folder("jobs"))
-        with scratch as folder:
-            with atomic(Path(folder, "entry", "vectors")) as draft, draft.open("wb") as file:
-                for _, block in blocks(base):
-                    file.write(block.astype(dtype, copy=False).data)
-            entry = shelf.put(name, Path(folder, "entry"))
+    def write(folder: Path) -> None:
+        with atomic(folder / "vectors") as draft, draft.open("wb") as file:
+            for _, block in blocks(base):
+                file.write(block.astype(dtype, copy=False).data)
+
+    entry = _shelved(f"{dataset.corpus.digest}-{dtype}", write)
     return {"filename": str(entry / "vectors"), "dtype": dtype, "shape": base.shape}
+
+
+def columns_for(filters: Filters, form: str) -> Columns | None:
+    """What an index must be built with to take these filters; None if it cannot take them."""
+    if form == "labels":
+        labels = filters.labels()
+        return {"labels": {"starts": labels.starts, "values": labels.values}} if labels else None
+    if form == "clauses":
+        clauses = filters.clauses()
+        return clauses.columns if clauses else None
+    return {}
+
+
+def stage_columns(columns: Columns, inputs: Path) -> dict[str, dict[str, str]]:
+    """The file of each column's parts. Users' names stay out of file names."""
+    paths: dict[str, dict[str, str]] = {}
+    for number, (name, parts) in enumerate(columns.items()):
+        paths[name] = {part: str(inputs / f"column-{number}-{part}.npy") for part in parts}
+        for part, array in parts.items():
+            np.save(paths[name][part], array)
+    return paths
+
+
+def stage_filters(filters: Filters, form: str, inputs: Path) -> Path:
+    """A folder with the predicates in one form. Workers share the files, which may be large."""
+    arrays, predicates = {"counts": filters.counts}, None
+    if form == "rows":
+        arrays |= {
+            part.name: getattr(filters.matches, part.name) for part in fields(filters.matches)
+        }
+    elif labels := form == "labels" and filters.labels():
+        predicates = labels.of_predicate.tolist()
+    elif clauses := filters.clauses():
+        predicates = clauses.trees
+
+    def write(folder: Path) -> None:
+        (folder / "predicates.json").write_text(json.dumps(predicates))
+        for part, array in arrays.items():
+            np.save(folder / part, array)
+
+    name = f"filters-{digest(*arrays.values(), predicates)}"
+    if not (inputs / name).exists():
+        shutil.copytree(_shelved(name, write), inputs / name, copy_function=os.link)
+    return inputs / name
+
+
+def _shelved(name: str, write: Callable[[Path], None]) -> Path:
+    if entry := shelf.find(name):
+        return entry
+    with tempfile.TemporaryDirectory(
+        prefix=f"{this_owner()}.", dir=cache_folder("jobs")
+    ) as scratch:
+        draft = Path(scratch, "entry")
+        draft.mkdir()
+        write(draft)
+        return shelf.put(name, draft)

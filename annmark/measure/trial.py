@@ -11,6 +11,7 @@ import numpy as np
 from annmark.digest import digest
 from annmark.measure.bench import Bench, IndexGoneError
 from annmark.measure.index import Index
+from annmark.measure.relevance import label_metrics
 from annmark.measure.workloads import Scored, subset
 from annmark.metrics.intervals import mean_of_shares
 from annmark.model import (
@@ -39,6 +40,7 @@ class Trial:
 
     def entry(self, workload: Workload, setting: Setting) -> "Entry | None":
         """A setting's scored answers to all queries, or None after storing why it failed."""
+        setting = msgspec.structs.replace(setting, strategy=self.algorithm.strategy)
         if self.bench.has_failed(self.build.recipe, setting):
             return None
         key = digest(workload.task.digest, setting)
@@ -59,12 +61,12 @@ class Trial:
         scored = Scored.of(workload, done.ids)
         hits = scored.hit_matrix()
         metrics = {
-            f"recall@{k}": mean_of_shares(hits.mean(axis=1)),
+            f"recall@{k}": mean_of_shares(hits.sum(axis=1) / scored.wanted),
             "1-recall@1": mean_of_shares(scored.first_hits()),
-        }
-        if index.can("Reranking") and workload is self.bench.workload:
+        } | label_metrics(workload, scored.ids)
+        if index.can("Reranking") and workload is self.bench.workload and not workload.filters:
             metrics |= self._shortlist_recall(index, workload, setting)
-        arrays = {"ids": done.ids, "hits": hits, "seconds": done.seconds}
+        arrays = {"ids": done.ids, "hits": hits, "wanted": scored.wanted, "seconds": done.seconds}
         return self.bench.store.add(
             Answers,
             arrays | ({} if done.latencies is None else {"latencies": done.latencies}),
@@ -144,9 +146,10 @@ def work_on(
 def _remembers(index: Index, workload: Workload, setting: Setting) -> bool:
     """Whether repeated queries are far faster than equally hard new ones, three times running."""
     rows = np.arange(min(12, workload.task.queries))
-    unpaced = Setting(setting.search, "batch" if setting.mode == "paced" else setting.mode)
+    mode: Mode = "batch" if setting.mode == "paced" else setting.mode
+    unpaced = Setting(setting.search, mode, strategy=setting.strategy)
     # Forked searchers fill a cache each, so among many of them few repeats would meet one.
-    cores = None if index.can("Batching") else 1
+    cores = None if index.can("Batching") and not workload.filters else 1
 
     def seconds(nudge: bool) -> float:
         return index.search(

@@ -122,13 +122,20 @@ def _names(runs: list[Run]) -> list[str]:
         }
         for run in runs
     ]
-    names = []
-    for run, own in zip(runs, traits, strict=True):
-        alike = [t for r, t in zip(runs, traits, strict=True) if r.corpus.name == run.corpus.name]
+    names, stems = [], [_stem(run) for run in runs]
+    for stem, own in zip(stems, traits, strict=True):
+        alike = [t for other, t in zip(stems, traits, strict=True) if other == stem]
         telling = [value for key, value in own.items() if any(t[key] != value for t in alike)]
-        names.append(", ".join([run.corpus.name, *telling]))
+        names.append(", ".join([stem, *telling]))
     repeats = Counter(names)
     return [
         f"{name}, {digest(scene(run))[:6]}" if repeats[name] > 1 else name
         for name, run in zip(names, runs, strict=True)
     ]
+
+
+def _stem(run: Run) -> str:
+    if not (facts := run.task.filters):
+        return run.corpus.name
+    band = f", {facts.band} of rows match" if facts.band else ""
+    return f"{run.corpus.name}, {facts.family}{band}"

@@ -10,7 +10,7 @@ import msgspec
 
 from annmark.files import atomic
 from annmark.model import Experiment, InputError
-from annmark.report.rows import Row, failure_row, point_row
+from annmark.report.rows import Row, failure_row, point_row, unsupported_rows
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -26,6 +26,7 @@ def export(experiments: Iterable[Experiment], output: str | Path) -> list[Row]:
         for row in (
             *(point_row(point, experiment) for point in experiment.points),
             *(failure_row(failure, experiment) for failure in experiment.failures),
+            *unsupported_rows(experiment),
         )
     ]
     columns = dict.fromkeys(column for row in rows for column in row)

@@ -4,10 +4,11 @@ from typing import Any
 
 import msgspec
 
-from annmark.model import Experiment, Failure, Point, Recipe, Setting
+from annmark.model import Experiment, Failure, Params, Point, Recipe, Setting
 from annmark.report.wording import recall_definition
 
 Row = dict[str, Any]
+NO_FIGURES: Row = dict.fromkeys(("recall", "recall_low", "recall_high", "qps"))
 
 
 def point_row(point: Point, experiment: Experiment) -> Row:
@@ -38,35 +39,56 @@ def point_row(point: Point, experiment: Experiment) -> Row:
 
 def failure_row(failure: Failure, experiment: Experiment) -> Row:
     return _identity(experiment, failure.recipe, failure.setting, failure.status) | {
-        **dict.fromkeys(("recall", "recall_low", "recall_high", "qps")),
+        **NO_FIGURES,
         "message": failure.message,
         "log": failure.log,
         "created": failure.created,
     }
 
 
+def unsupported_rows(experiment: Experiment) -> list[Row]:
+    return [
+        _asked(experiment, name, {}, None, "unsupported")
+        | NO_FIGURES
+        | {"strategy": "native", "message": reason}
+        for name, reason in experiment.run.unsupported.items()
+    ]
+
+
 def _identity(experiment: Experiment, recipe: Recipe, setting: Setting | None, status: str) -> Row:
-    run, conditions = experiment.run, recipe.conditions
+    asked = _asked(experiment, recipe.algorithm, recipe.params, setting, status)
+    return asked | {"implementation": recipe.implementation, "seed": recipe.seed}
+
+
+def _asked(
+    experiment: Experiment, algorithm: str, build: Params, setting: Setting | None, status: str
+) -> Row:
+    run = experiment.run
+    conditions, filters = run.conditions, run.task.filters
     return {
         "dataset": run.corpus.name,
-        "algorithm": recipe.algorithm,
-        "build": recipe.params,
+        "algorithm": algorithm,
+        "build": build,
         "search": setting.search if setting else {},
         "mode": setting and setting.mode,
         "offered_qps": setting and setting.rate,
         "threads": 1 if setting and setting.mode == "serial" else conditions.threads,
         "k": run.task.k,
         "status": status,
+        "strategy": setting and setting.strategy,
+        "filters": filters and filters.family,
+        "band": filters and filters.band,
+        "selectivity": filters and filters.selectivity.value,
         "recall_definition": recall_definition(run),
         "convention": run.goals.convention,
         "experiment": experiment.name,
         "metric": run.corpus.metric,
         "dataset_digest": run.corpus.digest,
         "queries": run.task.queries,
-        "implementation": recipe.implementation,
+        "unmatched_queries": filters and filters.unmatched_queries,
         "isolation": conditions.isolation,
         "build_threads": conditions.threads,
         "memory_limit": conditions.memory_limit,
         "cpu": conditions.machine.cpu,
-        "seed": recipe.seed,
+        "caveat": run.caveats.get(algorithm),
     }

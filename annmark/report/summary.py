@@ -8,7 +8,7 @@ from typing import Any, get_args
 import msgspec
 
 from annmark.metrics.fronts import fastest_at
-from annmark.model import Experiment, Mode, Point
+from annmark.model import Experiment, Mode, Point, curve_name
 from annmark.report.operating_point import OperatingPoint, operating_point, projection_method
 from annmark.report.rows import failure_row, point_row
 from annmark.report.wording import FAULTS, FLAGS, recall_definition
@@ -24,6 +24,20 @@ class Summary:
     def winner(self, mode: Mode, level: float) -> Point | None:
         reached = (point for levels in self.fastest[mode].values() if (point := levels[level]))
         return fastest_at(reached, level)
+
+    @property
+    def leaks(self) -> dict[str, int]:
+        """For each curve that returned forbidden rows, the most in one pass."""
+        points = sorted(self.experiment.points, key=lambda point: point.answers.faults.leaked)
+        return {p.curve: p.answers.faults.leaked for p in points if p.answers.faults.leaked}
+
+    @property
+    def alerts(self) -> list[str]:
+        """What must be read before any figure."""
+        return [
+            f"LEAK: {name} returned up to {count:,} rows that break the predicate in one pass"
+            for name, count in self.leaks.items()
+        ]
 
     def to_json(self) -> dict[str, Any]:
         run = self.experiment.run
@@ -51,6 +65,9 @@ class Summary:
             "dataset": run.corpus.name,
             "k": run.task.k,
             "recall_definition": recall_definition(run),
+            "filters": msgspec.to_builtins(run.task.filters),
+            "leaks": self.leaks,
+            "unsupported": run.unsupported,
             "goals": msgspec.to_builtins(run.goals),
             "fastest": {
                 mode: {
@@ -69,7 +86,7 @@ def curves(points: Iterable[Point], mode: Mode) -> dict[str, list[Point]]:
     found = defaultdict(list)
     for point in points:
         if point.mode == mode:
-            found[point.algorithm].append(point)
+            found[point.curve].append(point)
     return dict(sorted(found.items()))
 
 
@@ -88,7 +105,7 @@ def summarise(experiment: Experiment) -> Summary:
         if mode != "paced"
     }
     operating = {
-        name: operating_point([p for p in experiment.points if p.algorithm == name], run)
+        name: operating_point([p for p in experiment.points if p.curve == name], run)
         for name in curves(experiment.points, "batch")
     }
     summary = Summary(experiment, fastest, operating, [])
@@ -111,13 +128,13 @@ def _notes(summary: Summary) -> Iterator[str]:
             )
     for flag, meaning in FLAGS.items():
         suspects = quoted if flag == "noisy" else points
-        if names := sorted({point.algorithm for point in suspects if flag in point.timing.flags}):
+        if names := sorted({point.curve for point in suspects if flag in point.timing.flags}):
             yield f"{', '.join(names)}: {meaning}."
     for fault, meaning in FAULTS.items():
         worst: dict[str, int] = defaultdict(int)
         for point in quoted if fault == "missing" else points:
             if count := getattr(point.answers.faults, fault):
-                worst[point.algorithm] = max(worst[point.algorithm], count)
+                worst[point.curve] = max(worst[point.curve], count)
         for name, count in worst.items():
             yield f"{name}: up to {count:,} {meaning} in one pass; none counts as a hit."
     if run.corpus.metric == "cosine" and (run.corpus.zero_vectors or run.task.zero_queries):
@@ -125,5 +142,18 @@ def _notes(summary: Summary) -> Iterator[str]:
             f"{run.corpus.zero_vectors:,} base vectors and {run.task.zero_queries:,} queries are "
             "zero. Their cosine to everything counts as 0, so any answer to a zero query is right."
         )
+    for name, caveat in run.caveats.items():
+        yield f"{name}: {caveat}"
+    if facts := run.task.filters:
+        yield (
+            "Predicates are evaluated, and put in each library's form, before the timed region. "
+            "Testing candidates against them is inside it."
+        )
+        if not summary.leaks:
+            yield "No returned row broke its predicate."
+        if facts.unmatched_queries:
+            yield f"{facts.unmatched_queries:,} queries match no row and are left out."
+    for name, reason in run.unsupported.items():
+        yield f"{curve_name(name, 'native')} is unsupported: {reason}."
     if run.untried:
         yield f"The budget left these builds untried; a rerun goes on: {'; '.join(run.untried)}."

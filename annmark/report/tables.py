@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from annmark.model import Point, Run, label
+from annmark.model import Failure, Point, Run, curve_name, label
 from annmark.report.operating_point import Projection
 from annmark.report.summary import Summary, curves
 from annmark.report.wording import configuration, mode_name, recall_name, share
@@ -31,7 +31,11 @@ def tables(summary: Summary) -> list[Table]:
             Table(
                 f"QPS at {recall_name(run)}, median (range); {mode_name(mode, run)}",
                 ["algorithm", *(f">= {level:g}" for level in run.goals.levels)],
-                [[name, *map(_speed, levels.values())] for name, levels in algorithms.items()],
+                [[name, *map(_speed, levels.values())] for name, levels in algorithms.items()]
+                + [
+                    [curve_name(name, "native"), *["unsupported"] * len(run.goals.levels)]
+                    for name in run.unsupported
+                ],
                 best,
             )
         )
@@ -41,11 +45,14 @@ def tables(summary: Summary) -> list[Table]:
 
 
 def failure_lines(summary: Summary) -> list[str]:
-    return [
-        f"{label(f.recipe.algorithm, f.recipe.params, f.setting.search if f.setting else {})}"
-        f"{f' ({f.setting.mode})' if f.setting else ''}: {f.status}: {f.message}"
-        for f in summary.experiment.failures
-    ]
+    def line(failure: Failure) -> str:
+        recipe, what = failure.recipe, label(failure.recipe.algorithm, failure.recipe.params)
+        if setting := failure.setting:
+            name = curve_name(recipe.algorithm, setting.strategy)
+            what = f"{label(name, recipe.params, setting.search)} ({setting.mode})"
+        return f"{what}: {failure.status}: {failure.message}"
+
+    return [line(failure) for failure in summary.experiment.failures]
 
 
 def _operating_table(summary: Summary) -> Table:
@@ -70,7 +77,7 @@ def _operating_table(summary: Summary) -> Table:
 def _paced_table(points: list[Point], run: Run) -> Table:
     rows = [
         [
-            f"{point.algorithm} {configuration(point)}",
+            f"{point.curve} {configuration(point)}",
             share(point.recall.value),
             f"{point.answers.setting.rate:,.0f}",
             f"{point.qps:,.0f}",

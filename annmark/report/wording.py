@@ -2,7 +2,9 @@
 
 import itertools
 
-from annmark.model import Experiment, Mode, Point, Run, label
+import msgspec
+
+from annmark.model import Experiment, FilterFacts, Mode, Point, Run, label
 
 PALETTE = "#0072b2 #e69f00 #009e73 #d55e00 #cc79a7 #56b4e9 #7b52ab #6b6b6b #8c564b #a6a600"
 FLAGS = {
@@ -13,6 +15,8 @@ FLAGS = {
     "noisy": "the machine was noisy (the middle half of the rounds spans over 15%); stop other "
     "work and rerun with --force, or add --rounds",
     "extra-threads": "a one-thread run used more than one core",
+    "no-batch-call": "there is no batch call for this workload, so batch mode ran single queries "
+    "in one process per core",
     "generator-behind": "the load generator could not keep to its schedule, so latencies are "
     "overstated",
 }
@@ -33,7 +37,21 @@ def recall_definition(run: Run) -> str:
     k = run.task.k
     if run.goals.convention == "ann-benchmarks":
         return f"{recall_name(run)}: share of {k} answers within 0.001 of the last true distance"
-    return f"{recall_name(run)}: share of the true top {k} found, ties counted"
+    among = " among the matching rows (of all, where fewer match)" if run.task.filters else ""
+    return f"{recall_name(run)}: share of the true top {k}{among} found, ties counted"
+
+
+def matching_words(facts: FilterFacts) -> str:
+    """Always as the share of rows that match, lest it be read as the share dropped."""
+    typical, low, high = (percent(value) for value in msgspec.structs.astuple(facts.selectivity))
+    spread = f" (median; {low} to {high})" if low != high else ""
+    return (
+        f"{facts.family}{' (synthetic labels)' * facts.synthetic}: {typical} of rows match{spread}"
+    )
+
+
+def percent(value: float) -> str:
+    return f"{float(f'{100 * value:.2g}'):g}%" if value < 0.995 else f"{100 * value:.6g}%"
 
 
 def mode_name(mode: Mode, run: Run) -> str:
@@ -64,6 +82,7 @@ def setup(run: Run) -> str:
     return (
         f"{corpus.rows:,} x {dimension}, {corpus.metric}, {run.task.queries:,} queries; "
         f"{conditions.machine.cpu}, {conditions.isolation}"
+        f"{f'; {matching_words(run.task.filters)}' if run.task.filters else ''}"
     )
 
 

@@ -1,7 +1,7 @@
 """From a sweep's words to checked work, and the bench to do it on."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import msgspec
 from humanfriendly import InvalidSize, parse_size
@@ -11,13 +11,15 @@ from annmark.data.opening import open_dataset
 from annmark.isolation import choice
 from annmark.isolation.machine import this_machine, usable_cpus
 from annmark.measure.bench import Bench
-from annmark.measure.workloads import make_workload, sample
+from annmark.measure.relevance import label_metrics
 from annmark.model import Algorithm, Conditions, InputError, Isolation, Run, Workload
 from annmark.report.experiments import scene
 from annmark.store.records import Store
-from annmark.studies.config import Sweep
+from annmark.studies.config import Grid, Sweep
 from annmark.studies.inventory import dockerfile
-from annmark.studies.plan import Cell, plan, suitable
+from annmark.studies.plan import SCANNER, Cell, plan, suitable
+from annmark.studies.strategies import under_filters
+from annmark.studies.workloads import workloads_for
 
 SMALLEST_MEMORY = 32 << 20
 
@@ -29,24 +31,31 @@ class Assignment:
     workload: Workload
     cells: list[Cell]
     conditions: Conditions
+    unsupported: dict[str, str] = field(default_factory=dict)
 
     @property
     def algorithms(self) -> list[Algorithm]:
-        return list({cell.algorithm.name: cell.algorithm for cell in self.cells}.values())
+        """One for each curve."""
+        return list({cell.algorithm.curve: cell.algorithm for cell in self.cells}.values())
 
 
 def assign(sweep: Sweep, catalog: Catalog) -> list[Assignment]:
     """All input is checked here, before anything is built."""
-    plans = [plan(catalog, sweep.grids(source)) for source in sweep.sources]
+    plans = [plan(catalog, sweep.grids(source), filtered=True) for source in sweep.sources]
     algorithms = [cell.algorithm for cells in plans for cell in cells]
     conditions = _conditions(sweep, choice.choose(sweep.isolation, algorithms))
     assignments = []
-    for source, cells in zip(sweep.sources, plans, strict=True):
+    for source in sweep.sources:
         dataset = open_dataset(source.name, source.metric or sweep.metric, catalog)
-        cells = suitable(cells, dataset.corpus, conditions.isolation, bool(sweep.grids(source)))
-        workload = make_workload(dataset, source.k or sweep.k)
-        workload = sample(workload, sweep.queries or workload.task.queries)
-        assignments.append(Assignment(workload, cells, conditions))
+        workloads = workloads_for(dataset, source.k or sweep.k, sweep)
+        grids, filtered = sweep.grids(source), bool(workloads[0].filters)
+        cells = plan(catalog, grids, filtered)
+        cells = suitable(cells, dataset.corpus, conditions.isolation, bool(grids), filtered)
+        if filtered and all(cell.algorithm.name != SCANNER for cell in cells):
+            cells += plan(catalog, {SCANNER: [Grid()]})
+        for workload in workloads:
+            own, unsupported = under_filters(cells, workload, sweep.strategies)
+            assignments.append(Assignment(workload, own, conditions, unsupported))
     return assignments
 
 
@@ -78,6 +87,7 @@ def note_run(
     sweep: Sweep,
     command: str,
     untried: Sequence[str] = (),
+    unsupported: Mapping[str, str] | None = None,
 ) -> Run:
     """Record what is asked, unless the last run of this experiment asked the same."""
     asked = Run(
@@ -91,6 +101,9 @@ def note_run(
         implementations={each.name: bench.implementation(each) for each in algorithms},
         command=command,
         untried=tuple(untried),
+        unsupported=dict(unsupported or {}),
+        caveats={each.name: each.caveat for each in algorithms if each.caveat},
+        ceiling=label_metrics(bench.workload, bench.workload.truth.ids),
     )
     alike = [earlier for earlier in bench.store.all(Run) if scene(earlier) == scene(asked)]
     if alike and msgspec.structs.replace(alike[-1], id="", created="") == asked:

@@ -8,10 +8,9 @@ from annmark.digest import digest
 from annmark.measure.bench import Bench, OutOfTimeError
 from annmark.measure.duel import speed_ratios
 from annmark.measure.trial import Entry, Trial, work_on
-from annmark.measure.workloads import sample
 from annmark.model import Build, Mode, Params, label
 from annmark.studies.budget import Budget
-from annmark.studies.curve import SCOUT_QUERIES, walk_on
+from annmark.studies.curve import scouting_sample, walk_on
 from annmark.studies.plan import Cell
 
 WORTHWHILE = 1.03  # a smaller gain in speed does not unseat a champion
@@ -113,7 +112,7 @@ class Climb:
             seconds = sum(workload.task.queries / entry.qps for entry in walk.entries)
             return Candidate(turned, trial.build, aimed, top, seconds)
 
-        workload, params = sample(self.bench.workload, SCOUT_QUERIES), self.params(turned)
+        workload, params = scouting_sample(self.bench.workload), self.params(turned)
         self.tried.add(digest(params))
         try:
             return work_on(self.bench, self.cell.algorithm, params, scout, self._spare())
@@ -149,13 +148,13 @@ class Climb:
 
     def _spare(self) -> float:
         """The seconds left, less what the champions' curves will take on all queries."""
-        scale = max(1, self.bench.workload.task.queries / SCOUT_QUERIES)
+        scale = self.bench.workload.task.queries / scouting_sample(self.bench.workload).task.queries
         slowest = max((c.search_seconds for c in self.champions.values()), default=0)
         return self.budget.left - 2 * scale * slowest
 
     def _leave(self, turned: Params) -> None:
         self.tried.add(digest(self.params(turned)))
-        self.untried.append(label(self.cell.algorithm.name, self.params(turned)))
+        self.untried.append(label(self.cell.algorithm.curve, self.params(turned)))
 
 
 def _size(build: Build) -> float:

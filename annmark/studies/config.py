@@ -3,7 +3,7 @@
 import itertools
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -12,11 +12,13 @@ from msgspec.structs import replace
 from annmark.catalog.folders import Catalog, unknown
 from annmark.digest import digest
 from annmark.documents import read_yaml
-from annmark.model import Convention, Frozen, Goals, InputError, Mode, Params, Wish
+from annmark.model import Convention, Frozen, Goals, InputError, Mode, Params, Strategy, Wish
 
 MAX_GRID = 10_000
+FILTER_KEYS = ("where", "filters", "ladder")
 
 Axes = Params | list[Params]  # a list is an axis; a list of mappings is a union
+Relation = Literal["ignore", "agree", "oppose", "uniform", "zipf"]
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0, lt=1e12)]
 
@@ -47,6 +49,11 @@ class Sweep(Frozen, frozen=True):
     k: Count = 10
     modes: Annotated[tuple[Mode, ...], Meta(min_length=1)] = ("serial", "batch")
     rates: tuple[Positive, ...] = ()  # offered in paced mode; by default the target
+    where: str | None = None  # one predicate for all queries
+    filters: str | None = None  # a file with a predicate for each query
+    ladder: Relation | None = None  # generated predicates
+    strategies: Annotated[tuple[Strategy, ...], Meta(min_length=1)] = get_args(Strategy)
+    slices: tuple[str, ...] = ()
     queries: Count | None = None
     budget: str | Positive | None = None
     isolation: Wish = "auto"
@@ -67,6 +74,8 @@ class Sweep(Frozen, frozen=True):
     def __post_init__(self) -> None:
         if self.p99 and "batch" not in self.modes:
             raise InputError("p99 bounds the operating point, which needs the mode batch")
+        if sum(given is not None for given in (self.where, self.filters, self.ladder)) > 1:
+            raise InputError("give only one of where, filters and ladder")
         if self.rates and "paced" not in self.modes:
             raise InputError("rates are for the mode paced; add it to the modes")
 
@@ -81,14 +90,16 @@ class Sweep(Frozen, frozen=True):
             path = known[str(config)]
         sweep = read_yaml(path, cls)
 
-        def located(source: Source) -> Source:
-            beside = path.parent / source.name
-            return replace(source, name=str(beside)) if beside.is_file() else source
+        def located(name: str) -> str:
+            return str(path.parent / name) if (path.parent / name).is_file() else name
 
-        return replace(sweep, datasets=[located(source) for source in sweep.sources])
+        sources = [replace(source, name=located(source.name)) for source in sweep.sources]
+        return replace(sweep, datasets=[*sources], filters=sweep.filters and located(sweep.filters))
 
     def changed(self, **changes: Any) -> "Sweep":
         """A copy with other values, checked like a file's. They override a dataset's own."""
+        if changes.keys() & FILTER_KEYS:
+            changes = dict.fromkeys(FILTER_KEYS) | changes
         overridden = {name: None for name in ("k", "metric") if name in changes}
         sweep = replace(self, datasets=[replace(source, **overridden) for source in self.sources])
         try:

@@ -13,6 +13,11 @@ from annmark.studies.config import Sweep
 from annmark.studies.effort import SATURATED, Walk, near_qps
 
 SCOUT_QUERIES = 1000
+FILTERED_SCOUT_QUERIES = 200  # a selective filter makes searches far slower
+
+
+def scouting_sample(workload: Workload) -> Workload:
+    return sample(workload, FILTERED_SCOUT_QUERIES if workload.filters else SCOUT_QUERIES)
 
 
 def walk_on(trial: Trial, workload: Workload, mode: Mode, space: Space) -> Walk:
@@ -46,7 +51,7 @@ def measure_curve(
 def _choose(trial: Trial, space: Space, sweep: Sweep, levels: Sequence[float]) -> list[Params]:
     """Scout on a sample of the queries, then settle each level on all of them."""
     bench = trial.bench
-    scout = walk_on(trial, sample(bench.workload, SCOUT_QUERIES), lead_mode(sweep), space)
+    scout = walk_on(trial, scouting_sample(bench.workload), lead_mode(sweep), space)
     # Beyond the neighbouring levels, other builds draw the front.
     low = max((level for level in sweep.levels if level < min(levels)), default=0)
     high = min((n for n in sweep.levels if n > max(levels)), default=max(SATURATED, *levels))

@@ -29,7 +29,8 @@ def measure_front(bench: Bench, cells: Sequence[Cell], sweep: Sweep, budget: Bud
     for cell, share in budget.shared_by(cells):
         params = cell.build_space(corpus).values
         chosen: list[tuple[Params, Sequence[float]]] = [(params, sweep.levels)]
-        if cell.is_climbable(corpus, k):
+        # Under filters there are many curves, so other builds are tried only on a budget.
+        if cell.is_climbable(corpus, k) and (sweep.budget or not bench.workload.filters):
             climb = Climb(bench, cell, sweep.levels, lead_mode(sweep), share)
             climb.start()
             climb.improve()
@@ -42,7 +43,7 @@ def measure_front(bench: Bench, cells: Sequence[Cell], sweep: Sweep, budget: Bud
             try:
                 front.timed += work_on(bench, cell.algorithm, params, curve, seconds) or []
             except OutOfTimeError:
-                front.untried.append(label(cell.algorithm.name, params))
+                front.untried.append(label(cell.algorithm.curve, params))
     return front
 
 

@@ -18,8 +18,8 @@ def try_under_load(bench: Bench, timed: Sequence[Timed], run: Run, rounds: Round
     """
     entries = {item.entry.answers.id: item.entry for item in timed}
     points, gone = experiment_of(bench.store, run).points, {}
-    for name in dict.fromkeys(point.algorithm for point in points):
-        own = [point for point in points if point.algorithm == name]
+    for name in dict.fromkeys(point.curve for point in points):
+        own = [point for point in points if point.curve == name]
         batch = [point for point in own if point.mode == "batch" and point.answers.id in entries]
         for rate in rates_to_hold(own, run):
             fast_enough = (point for point in batch if point.qps >= rate)

@@ -10,6 +10,8 @@ from annmark.isolation.choice import obstacle
 from annmark.model import Algorithm, Corpus, InputError, Isolation, Knob, Params
 from annmark.studies.config import Grid, expand, refuse_huge_grid
 
+SCANNER = "exact"  # under filters, the exact scan of the matching rows
+OVERFETCH = "overfetch"
 log = logging.getLogger(__name__)
 
 
@@ -43,20 +45,27 @@ class Cell:
         return [space if effort in space.free else Space(space.values, {}) for space in spaces]
 
 
-def plan(catalog: Catalog, grids: dict[str, list[Grid]] | None) -> list[Cell]:
+def plan(
+    catalog: Catalog, grids: dict[str, list[Grid]] | None, filtered: bool = False
+) -> list[Cell]:
     cells = []
     for name in grids or algorithm_names(catalog):
         algorithm, size = read_algorithm(catalog, name), 0
+        known = algorithm.search
+        if filtered and known is not None:
+            known = known | {OVERFETCH: 1}
         for grid in grids[name] if grids else [Grid()]:
             builds = expand(grid.build, algorithm.build, f"algorithms.{name}.build")
-            searches = expand(grid.search, algorithm.search, f"algorithms.{name}.search")
+            searches = expand(grid.search, known, f"algorithms.{name}.search")
             size += len(builds) * len(searches)
             refuse_huge_grid(size, f"algorithms.{name}")
             cells += [Cell(algorithm, build, searches) for build in builds]
     return cells
 
 
-def suitable(cells: list[Cell], corpus: Corpus, isolation: Isolation, named: bool) -> list[Cell]:
+def suitable(
+    cells: list[Cell], corpus: Corpus, isolation: Isolation, named: bool, filtered: bool = False
+) -> list[Cell]:
     """Drop, with a word, what cannot run here. A named library that is missing is a failure."""
     reasons = {}
     for algorithm in (cell.algorithm for cell in cells):
@@ -64,6 +73,8 @@ def suitable(cells: list[Cell], corpus: Corpus, isolation: Isolation, named: boo
             reasons[algorithm.name] = f"it does not support the metric {corpus.metric}"
         elif not named and (reason := obstacle(algorithm, isolation)):
             reasons[algorithm.name] = reason
+        elif filtered and algorithm.name == SCANNER:
+            continue
         elif not named and not evaluate(algorithm.by_default, facts_of(corpus)):
             reasons[algorithm.name] = "on this dataset it runs only when named with --algorithm"
     kept = [cell for cell in cells if cell.algorithm.name not in reasons]

@@ -11,6 +11,7 @@ from annmark.measure.final import time_shared
 from annmark.measure.heat import Rounds
 from annmark.model import Build, Experiment, Failure, Run, TrialError
 from annmark.report.experiments import assemble, scene
+from annmark.report.wording import matching_words
 from annmark.store.records import Store
 from annmark.studies.assignments import Assignment, assign, note_run, open_bench
 from annmark.studies.budget import Budget
@@ -43,6 +44,8 @@ def run(
     before, scenes, failures = len(store), set(), []
     retired = {build.id for build in store.all(Build) if force}
     for assignment, share in budget.shared_by(assignments):
+        if task := assignment.workload.task.filters:
+            log.info("Filters: %s", matching_words(task))
         with open_bench(assignment, sweep, store, catalog, retired) as bench:
             scenes.add(scene(_measure(bench, assignment, sweep, share, command)))
         failures += bench.failures
@@ -53,12 +56,14 @@ def run(
 def _measure(
     bench: Bench, assignment: Assignment, sweep: Sweep, budget: Budget, command: str
 ) -> Run:
-    note_run(bench, assignment.algorithms, sweep, command)
+    note_run(bench, assignment.algorithms, sweep, command, (), assignment.unsupported)
     rounds = Rounds(sweep.rounds, sweep.round_seconds)
     for _ in range(2):  # an index that is gone when load is to be tried is built once more
         fronts = _fronts(bench, assignment, sweep, budget.part(SEARCH_SHARE))
         untried = [build for front in fronts for build in front.untried]
-        noted = note_run(bench, assignment.algorithms, sweep, command, untried)
+        noted = note_run(
+            bench, assignment.algorithms, sweep, command, untried, assignment.unsupported
+        )
         timed = list({t.entry.answers.id: t for front in fronts for t in front.timed}.values())
         time_shared(bench, timed, rounds, sweep.goals, budget.left)
         if not (gone := try_under_load(bench, timed, noted, rounds) if sweep.p99 else []):
@@ -72,11 +77,11 @@ def _measure(
 def _fronts(bench: Bench, assignment: Assignment, sweep: Sweep, budget: Budget) -> list[Front]:
     """Those that ran out of time go on with what the others have left."""
     fronts: dict[str, Front] = {}
-    waiting = [algorithm.name for algorithm in assignment.algorithms]
+    waiting = [algorithm.curve for algorithm in assignment.algorithms]
     while waiting and (budget.left > 0 or not fronts):
         for number, (name, share) in enumerate(budget.shared_by(waiting), 1):
             log.info("[%d/%d] %s", number, len(waiting), name)
-            cells = [cell for cell in assignment.cells if cell.algorithm.name == name]
+            cells = [cell for cell in assignment.cells if cell.algorithm.curve == name]
             fronts[name] = measure_front(bench, cells, sweep, share)
         unfinished = [name for name in waiting if fronts[name].untried]
         waiting = unfinished if len(unfinished) < len(waiting) else []

@@ -35,7 +35,7 @@ def warm_up(search: Search, queries: Sequence[Any], k: int, seconds: float) -> S
         if time.perf_counter() > deadline:
             break
         search(query, k)
-    if first is second or np.may_share_memory(first, second):
+    if first is second or (isinstance(first, np.ndarray) and np.may_share_memory(first, second)):
         kept = np.array(second)
         if any(not np.array_equal(search(query, k), kept) for query in queries):
             return lambda query, k: np.array(search(query, k))
@@ -61,6 +61,14 @@ def batch(search_all: Search, copies: Sequence[NDArray], k: int) -> Pass:
     if len(answers) != len(queries):
         raise ValueError(f"search_batch gave {len(answers)} answers for {len(queries)} queries")
     return result | pack(answers, k)
+
+
+def joined(parts: Sequence[Pass]) -> Pass:
+    """The parts of a pass as one: arrays end to end, and numbers summed."""
+    return {
+        name: (np.concatenate if np.ndim(first) else np.sum)([part[name] for part in parts])
+        for name, first in parts[0].items()
+    }
 
 
 def pack(answers: Sequence[Any], k: int) -> Pass:

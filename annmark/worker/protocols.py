@@ -40,6 +40,37 @@ class Reranking(Protocol):
 
 
 @runtime_checkable
+class Filtering(Protocol):
+    def restrict(self, predicate: Any) -> Any:
+        """The library's form of a filter, good for any search setting. Not timed.
+
+        The predicate comes as `filters` in algorithm.yml says: matching `rows` in rising order,
+        one of the `labels`, or one of the `clauses` as a tree.
+        """
+
+    def search_within(self, query: NDArray, k: int, restriction: Any) -> NDArray:
+        """Like `search`, among the rows that a result of `restrict` allows."""
+
+
+@runtime_checkable
+class BatchFiltering(Protocol):
+    def search_batch_within(
+        self, queries: NDArray, k: int, threads: int, restriction: Any
+    ) -> NDArray:
+        """Used when all queries share one predicate."""
+
+
+@runtime_checkable
+class Describing(Protocol):
+    def describe(self, columns: dict[str, dict[str, NDArray]]) -> None:
+        """Comes before `build` where filters are labels or clauses, with the columns they name.
+
+        A column has `values`, and may have `null`. In a list column, such as `labels`, row r has
+        values[starts[r] : starts[r + 1]].
+        """
+
+
+@runtime_checkable
 class Reopening(Protocol):
     def reopen(self) -> None:
         """Called in a forked searcher, to renew what a fork cannot share, such as a connection."""

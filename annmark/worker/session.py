@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from . import loops, process, searchers
+from .asking import Load, Plain, Searcher, Within
+from .filtering import Native, Post
 from .protocols import Adapter, Batching, Reopening, Reranking, Saving
 
 ADAPTER_MODULE = "annmark_algorithm.adapter"
@@ -25,6 +27,7 @@ class Session:
         self.job = job
         self.workdir = job / "work" / "adapter"
         self.in_use = (0, 0)
+        self.strategies: dict[tuple[type, str], Native] = {}
 
     def start(self, metric: str, cpus: list[int], seed: int) -> dict[str, Any]:
         self.cpus = cpus
@@ -75,6 +78,14 @@ class Session:
     def load(self, folder: str, dimension: int) -> None:
         self.adapter.load(Path(folder), dimension)
 
+    def describe(self, columns: dict[str, dict[str, str]]) -> None:
+        self.adapter.describe(
+            {
+                name: {part: np.load(path, mmap_mode="r") for part, path in parts.items()}
+                for name, parts in columns.items()
+            }
+        )
+
     def configure(self, params: dict[str, Any]) -> None:
         self.adapter.configure(**params)
 
@@ -89,39 +100,72 @@ class Session:
         repeats: int,
         warm_up: float,
         nudge: bool,
+        filters: dict[str, Any] | None = None,
     ) -> None:
         """Time `repeats` passes over some rows of a query file."""
         everything = np.load(queries, mmap_mode="r")
-        chosen = np.concatenate([everything[rows]] * repeats)
         # The queries that precede the chosen ones warm the caches without rehearsing them.
         others = np.take(everything, np.arange(rows[0] - 1000, rows[0]), axis=0, mode="wrap")
-        chosen, others = _nudged(chosen) if nudge else chosen, _nudged(np.asarray(others))
+        others = _nudged(np.asarray(others))
+        timer = {"serial": self._serial, "batch": self._batch, "paced": self._forked}[mode]
 
-        if mode == "serial":
-            self._use(1, threads=1)
-            search = loops.warm_up(self.adapter.search, list(others), k, warm_up)
-            result = loops.serial(search, list(chosen), k, len(rows))
-        elif mode == "batch" and isinstance(self.adapter, Batching):
-            self._use(cores, threads=cores)
+        def timed(searcher: Searcher, part: slice) -> loops.Pass:
+            copies = [np.asarray(everything[rows[part]]) for _ in range(repeats)]
+            copies = [_nudged(copy) for copy in copies] if nudge else copies
+            return timer(searcher, Load(copies, others, k, cores, rate, warm_up))
 
-            def search_all(queries: NDArray, k: int) -> NDArray:
-                return self.adapter.search_batch(queries, k, cores)
-
-            groups = np.array_split(others, max(1, len(others) // (16 * cores)))
-            loops.warm_up(search_all, groups, k, warm_up)
-            result = loops.batch(search_all, np.split(chosen, repeats), k)
+        if filters:
+            predicates, strategy = filters.pop("predicates"), self._strategy(**filters)
+            parts = strategy.parts(predicates)
+            result = loops.joined([timed(Within(strategy, predicates[p]), p) for p in parts])
         else:
-            self._use(cores, threads=1)
-            result = searchers.run(
-                self._after_fork, list(chosen), list(others), k, self.cpus[:cores], rate, warm_up
-            )
-            result["ids"] = result["ids"][-len(rows) :]
+            result = timed(Plain(self.adapter), slice(None))
         np.savez(self.job / "work" / "result.npz", **result)
 
     def shortlist(self, queries: str, rows: list[int], k: int) -> None:
         self._use(len(self.cpus), threads=len(self.cpus))
         candidates = self.adapter.shortlist(np.load(queries, mmap_mode="r")[rows], k)
         np.savez(self.job / "work" / "result.npz", **loops.pack(candidates, len(candidates[0])))
+
+    def _serial(self, searcher: Searcher, load: Load) -> loops.Pass:
+        self._use(1, threads=1)
+        search = loops.warm_up(
+            searcher.search, searcher.requests([load.others]), load.k, load.warm_up
+        )
+        return loops.serial(search, searcher.requests(load.copies), load.k, len(load.copies[0]))
+
+    def _batch(self, searcher: Searcher, load: Load) -> loops.Pass:
+        if not searcher.can_batch:
+            return self._forked(searcher, load)
+        self._use(load.cores, threads=load.cores)
+
+        def search_all(queries: NDArray, k: int) -> NDArray:
+            return searcher.search_batch(queries, k, load.cores)
+
+        groups = np.array_split(load.others, max(1, len(load.others) // (16 * load.cores)))
+        loops.warm_up(search_all, groups, load.k, load.warm_up)
+        return loops.batch(search_all, load.copies, load.k)
+
+    def _forked(self, searcher: Searcher, load: Load) -> loops.Pass:
+        def after_fork() -> loops.Search:
+            if isinstance(self.adapter, Reopening):
+                self.adapter.reopen()
+            return searcher.search
+
+        self._use(load.cores, threads=1)
+        requests, others = searcher.requests(load.copies), searcher.requests([load.others])
+        cpus = self.cpus[: load.cores]
+        result = searchers.run(after_fork, requests, others, load.k, cpus, load.rate, load.warm_up)
+        return result | {"ids": result["ids"][-len(load.copies[0]) :]}
+
+    def _strategy(self, folder: str, form: str, rows: int, overfetch: float | None) -> Native:
+        kind = Native if overfetch is None else Post
+        if (kind, folder) not in self.strategies:
+            self.strategies[kind, folder] = kind(self.adapter, Path(folder), form, rows)
+        strategy = self.strategies[kind, folder]
+        if isinstance(strategy, Post) and overfetch:
+            strategy.overfetch = overfetch
+        return strategy
 
     def _use(self, cores: int, threads: int) -> None:
         """Confine the tree to some cores, and every BLAS and OpenMP runtime to some threads."""
@@ -130,11 +174,6 @@ class Session:
             process.pin(self.cpus[-cores:])
             process.settle()
             self.in_use = (cores, threads)
-
-    def _after_fork(self) -> loops.Search:
-        if isinstance(self.adapter, Reopening):
-            self.adapter.reopen()
-        return self.adapter.search
 
 
 def _nudged(queries: NDArray) -> NDArray:
