@@ -13,12 +13,11 @@ from annmark.data.index import Index
 from annmark.data.tallies import tallies
 from annmark.data.trees import CONNECTIVES, Tree, leaves
 from annmark.model import Clauses, Filters, InputError, Labels
-from annmark.worker.matches import Matches
+from annmark.worker.matches import Matches, Span
 
 MOST_SCANNED = 10**10  # rows, over all scans
 LEAST_SCAN = 100_000  # a scan of fewer rows takes as long as one of this many
 MOST_LISTED = 250_000_000  # matching rows, over all scans
-Span = tuple[int, int, bool]
 ADVICE = (
     "Use fewer distinct predicates, or write them as equalities, ranges and list_contains, "
     "joined by AND, which need no scan"
@@ -71,8 +70,9 @@ class Matcher:
         first, *others = pieces.values()
         return Matches(
             np.concatenate([first, *others], dtype=np.int32) if others else first,
-            np.array([span for own in each for span in own], np.int64),
+            np.array([span[:2] for own in each for span in own], np.int64),
             np.cumsum([0, *map(len, each)]),
+            np.array([span[2] for own in each for span in own]),
         )
 
     def _ranges(self, tests: list[Tree]) -> Iterator[tuple[str, range]]:

@@ -49,10 +49,10 @@ def arguments(function: Node) -> list[Node]:
     return [argument["expression"] for argument in function.get("arguments", ())]
 
 
-def unsteady(functions: Iterable[tuple[str, bool, str | None]]) -> set[str]:
+def unsteady(functions: Iterable[tuple[str, bool | None, str | None]]) -> set[str]:
     """From names, whether each is consistent, and its macro: those that read more than a row."""
     known = list(functions)
-    names = {name for name, steady, macro in known if not steady and not macro} | GROWING
+    names = {name for name, steady, _ in known if steady is False} | GROWING
     names |= {"select", "current_timestamp", "current_user"}
     macros = [(name, set(re.findall(r"\w+", macro.lower()))) for name, _, macro in known if macro]
     while more := {name for name, words in macros if words & names} - names:

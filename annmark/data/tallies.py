@@ -17,7 +17,7 @@ def tallies(matches: Matches) -> NDArray:
     if matches not in _known:
         found = np.empty((len(matches), 2), np.uint64)
         single = np.diff(matches.starts) == 1
-        edges = matches.spans[matches.starts[:-1][single], :2]
+        edges = matches.spans[matches.starts[:-1][single]]
         found[single, 0] = edges[:, 1] - edges[:, 0]
         found[single, 1] = np.diff(_sums_before(matches.pool, edges))[:, 0]
         _tally_intersections(matches, np.flatnonzero(~single).tolist(), found)
