@@ -6,10 +6,12 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 from xml.etree import ElementTree
 
 import matplotlib
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -18,12 +20,14 @@ from making import brief_sweep, small_dataset, write_algorithm
 from playwright.sync_api import expect, sync_playwright
 
 import annmark
+from annmark.model import Faults
 from annmark.report.charts import Axis, Chart, Dot, Rule, Series
 from annmark.report.drawing import draw
 from annmark.report.figures import Figures
 from annmark.report.outputs import write_outputs, write_report
 from annmark.report.page import Highlight, Section, Verbatim, write_page
 from annmark.report.plot import Fronts
+from annmark.report.sections import report_sections
 from annmark.report.tables import Table
 
 MARKUP = "</script><img src=x onerror=hit=1>{{7*7}}&lt;"
@@ -149,6 +153,16 @@ def test_several_experiments_have_an_overview_and_links_and_fit_a_phone(visit, r
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     expect(page.locator("figure:has(.point)")).to_have_count(page.locator("figure").count())
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_leak_is_an_alert_in_the_overview_and_in_its_experiment(results):
+    clean, other = annmark.read_results(results)
+    point = other.points[0]
+    answers = msgspec.structs.replace(point.answers, faults=Faults(leaked=3))
+    leaky = replace(other, points=[replace(point, answers=answers)])
+    overview, *own = report_sections([clean, leaky])
+    sections = [overview, *(section.parts[0] for section in own)]
+    assert [any("LEAK" in alert for alert in s.alerts) for s in sections] == [True, False, True]
 
 
 def hostile_chart(text):

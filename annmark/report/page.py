@@ -36,7 +36,7 @@ class Verbatim:
 
 @dataclass(frozen=True)
 class Section:
-    """Shown in the order of its fields, but with highlights ahead of alerts."""
+    """Shown in the order of its fields."""
 
     title: str
     paragraphs: Sequence[str] = ()

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from annmark.metrics.fronts import best_recall_at, fastest_at
 from annmark.model import Experiment, Mode, Point, Run
-from annmark.report.operating_point import projection_method
 from annmark.report.page import Highlight, Section, Verbatim
 from annmark.report.plot import Fronts, measured_on, speed
 from annmark.report.provenance import provenance, reproduction
+from annmark.report.relevance import relevance_section
 from annmark.report.summary import Summary, summarise
 from annmark.report.tables import NOT_REACHED, Table, failure_lines, tables
 from annmark.report.wording import configuration, recall_definition, recall_name, setup, share
@@ -35,6 +35,7 @@ def _sections(summary: Summary, runs: Sequence[Run]) -> list[Section]:
     return [
         _answer(summary),
         *(section for section in _evidence(experiment) if section.charts),
+        *filter(None, [relevance_section(experiment)]),
         *([_failures(summary)] if experiment.failures else []),
         provenance(experiment),
         reproduction(experiment, runs),
@@ -43,10 +44,9 @@ def _sections(summary: Summary, runs: Sequence[Run]) -> list[Section]:
 
 def _answer(summary: Summary) -> Section:
     experiment, run = summary.experiment, summary.experiment.run
-    method = projection_method(run)
-    alerts = [note for note in summary.notes if note != method]
+    alerts = list(summary.alerts)
     if failed := sorted({failure.recipe.algorithm for failure in experiment.failures}):
-        alerts.insert(0, f"Trials of {', '.join(failed)} failed; see Failures.")
+        alerts.append(f"Trials of {', '.join(failed)} failed; see Failures.")
     if not experiment.points:
         alerts.append("No setting was measured.")
     return Section(
@@ -55,7 +55,7 @@ def _answer(summary: Summary) -> Section:
         alerts=alerts,
         highlights=list(_highlights(summary)),
         tables=tables(summary),
-        notes=[note for note in summary.notes if note == method],
+        notes=summary.notes,
     )
 
 
@@ -65,19 +65,23 @@ def _highlights(summary: Summary) -> Iterator[Highlight]:
         for level in run.goals.levels:
             title = f"Fastest at {recall_name(run)} ≥ {level:g}, {mode}"
             if winner := summary.winner(mode, level):
-                lines = [f"{speed(winner.qps)} QPS", configuration(winner)]
-                lines += _close_call(summary, winner, mode, level)
-                yield Highlight(title, winner.curve, "\n".join(filter(None, lines)))
+                close = _close_call(summary, winner, mode, level)
+                yield _card(title, winner, f"{speed(winner.qps)} QPS", *close)
             else:
                 yield Highlight(title, NOT_REACHED)
     if summary.operating:
         title = f"Operating point: {run.goals.target_qps:,.0f} QPS, {measured_on(run)}"
         measured = (found.measured for found in summary.operating.values() if found.measured)
         if best := best_recall_at(measured, 0):
-            recall = f"{recall_name(run)} {share(best.recall.value)}"
-            yield Highlight(title, best.curve, f"{recall}\n{configuration(best)}")
+            yield _card(title, best, f"{recall_name(run)} {share(best.recall.value)}")
         else:
             yield Highlight(title, NOT_REACHED)
+
+
+def _card(title: str, point: Point, *lines: str) -> Highlight:
+    flags = ", ".join(point.timing.flags)
+    detail = [*lines, flags and f"Flagged {flags}; see the notes.", configuration(point)]
+    return Highlight(title, point.curve, "\n".join(filter(None, detail)))
 
 
 def _close_call(summary: Summary, winner: Point, mode: Mode, level: float) -> list[str]:
@@ -133,10 +137,12 @@ def _overview(summaries: Sequence[Summary]) -> Section:
         for mode in s.fastest
     ]
     header = ["experiment", "measure", "mode", *(f">= {level:g}" for level in levels)]
-    failed = [s.experiment.name for s in summaries if s.experiment.failures]
+    alerts = [f"{s.experiment.name}: {alert}" for s in summaries for alert in s.alerts]
+    if failed := [s.experiment.name for s in summaries if s.experiment.failures]:
+        alerts.append(f"Trials failed in: {'; '.join(failed)}.")
     return Section(
         "Overview",
         ["Experiments differ in data, queries or conditions, so compare speeds only within a row."],
-        [f"Trials failed in: {'; '.join(failed)}."] if failed else [],
+        alerts,
         tables=[Table("The fastest algorithm and its QPS at each recall level", header, rows)],
     )

@@ -10,7 +10,7 @@ const LOOKS = {
 };
 const RULE_LABELS = {
   x: { textposition: "end", xanchor: "right", yanchor: "top" },
-  y: { textposition: "start", yanchor: "bottom" },
+  y: { textposition: "start", xanchor: "left", yanchor: "bottom" },
 };
 
 function errorBars(values, intervals, color) {
