@@ -34,7 +34,10 @@ def working(count: int) -> Iterator[Workers]:
 
 
 class _SerialBlas:
-    """The limit holds for the whole process, so the last of overlapping searches lifts it."""
+    """The limit holds for the whole process, so the last of overlapping searches lifts it.
+
+    threadpoolctl ignores any thread but the one that set a limit, so a thread of ours does both.
+    """
 
     def __init__(self) -> None:
         self._lock, self._users, self._limit = Lock(), 0, ExitStack()
@@ -42,7 +45,9 @@ class _SerialBlas:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit.enter_context(_blas().limit(limits=1))
+                keeper, held = self._limit.enter_context(ThreadPoolExecutor(1)), ExitStack()
+                self._limit.callback(lambda: keeper.submit(held.close).result())
+                keeper.submit(lambda: held.enter_context(_blas().limit(limits=1))).result()
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
