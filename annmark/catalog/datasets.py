@@ -9,7 +9,7 @@ from annmark.catalog.folders import Catalog
 from annmark.documents import read_yaml
 from annmark.model import METRIC_NAMES, Frozen, InputError, Metric
 
-Role = Literal["file", "base", "queries", "truth"]
+Role = Literal["file", "base", "queries", "truth", "tags.base", "tags.queries", "tags.truth"]
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Name = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")]
 Checksum = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-fA-F]{64}$")]
@@ -89,7 +89,8 @@ def _refuse_namesakes(path: Path, manifests: dict[str, Manifest]) -> None:
     """A manifest's downloads share a folder, where one file would pass for the other."""
     seen: dict[str, str] = {}
     for manifest in manifests.values():
-        for source in filter(None, (manifest.base, manifest.queries, manifest.truth)):
+        tags = msgspec.structs.astuple(manifest.tags) if manifest.tags else ()
+        for source in filter(None, (manifest.base, manifest.queries, manifest.truth, *tags)):
             if is_url(source) and seen.setdefault(file_name(source), source) != source:
                 raise InputError(
                     f"{path}: two URLs end in {file_name(source)}; give each its own manifest"

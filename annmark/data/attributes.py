@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from annmark.data.columns import with_id
 from annmark.data.tables import find_column, read_table
+from annmark.data.tags import read_tags
 from annmark.data.vectors import Vectors
 from annmark.data.words import read_lines
 from annmark.model import InputError
@@ -16,6 +17,8 @@ def add_attributes(found: Vectors, source: Path, path: Path, id_column: str | No
     """Rows are matched by id where both files have ids, and otherwise by their order."""
     if path.suffix.lower() == ".txt":
         table = pa.table({"id": [line for _, line in read_lines(path)]})
+    elif path.suffix.lower() == ".spmat":
+        table = read_tags(path)
     else:
         table = with_id(read_table(path), path, id_column)
     own = found.attributes

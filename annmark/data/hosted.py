@@ -3,10 +3,12 @@
 import hashlib
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from glob import escape
+from operator import attrgetter
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import h5py
 import numpy as np
@@ -16,8 +18,12 @@ from annmark.catalog.datasets import Manifest, Role, file_name, is_url, read_man
 from annmark.data.binary import BIN_HEADER, read_binary
 from annmark.data.checks import checked_dataset
 from annmark.data.hdf5 import read_hdf5
+from annmark.data.tags import OWN_FILTERS, read_tags
 from annmark.files import cache_folder
 from annmark.model import Dataset, InputError, Metric
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 T = TypeVar("T")
 CROP = ".crop_nb_"  # as big-ann-benchmarks names its slices, so that they can be reused
@@ -38,6 +44,22 @@ class _Hosted:
     manifest: Manifest
 
     def open(self) -> Dataset:
+        """Tags are fetched only when they are asked for."""
+        dataset = self._vectors()
+        if not self.manifest.tags:
+            return dataset
+        count = len(dataset.queries)
+        asked = cache(partial(self._obtain, "tags.queries", partial(self._tags, count)))
+        tables = {
+            "attributes": cache(
+                partial(self._obtain, "tags.base", partial(self._tags, len(dataset.base)))
+            ),
+            "query_attributes": asked,
+            OWN_FILTERS: cache(lambda: self._obtain("tags.truth", partial(_with_truth, asked()))),
+        }
+        return replace(dataset, tables={**dataset.tables, **tables})
+
+    def _vectors(self) -> Dataset:
         manifest = self.manifest
         if manifest.file:
             return read_hdf5(self._obtain("file", self._hdf5), self.name, manifest.metric)
@@ -47,7 +69,7 @@ class _Hosted:
 
     def _obtain(self, role: Role, read: Callable[[Path], T]) -> T:
         """A file put in place by hand passes the same checks as a download."""
-        source = getattr(self.manifest, role)
+        source = attrgetter(role)(self.manifest)
         length = self._base_bytes() if role == "base" else None
 
         def checked(path: Path) -> T:
@@ -106,12 +128,25 @@ class _Hosted:
             raise self._misfit(path, f"it holds {queries.dtype} of shape {queries.shape}")
         return queries
 
+    def _tags(self, rows: int, path: Path) -> "pa.Table":
+        if len(tags := read_tags(path)) != rows:
+            raise InputError(f"{path} has tags for {len(tags):,} vectors, not {rows:,}. {REMEDY}")
+        return tags
+
     def _misfit(self, path: Path, problem: str) -> InputError:
         manifest = self.manifest
         return InputError(
             f"{path}: {problem}, but {self.manifest_path} gives {self.name} as "
             f"{manifest.rows:,} x {manifest.dimension:,} {manifest.dtype}. {REMEDY}"
         )
+
+
+def _with_truth(tags: "pa.Table", path: Path) -> "pa.Table":
+    import pyarrow as pa
+
+    if len(ids := read_binary(path, ".ibin")) != len(tags):
+        raise InputError(f"{path} has truth for {len(ids):,} queries, not {len(tags):,}. {REMEDY}")
+    return tags.append_column("truth", pa.FixedSizeListArray.from_arrays(ids.ravel(), ids.shape[1]))
 
 
 def _mirrored(relative: str) -> str | None:

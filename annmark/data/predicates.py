@@ -14,16 +14,16 @@ from annmark.data.matching import Matcher, Scan
 from annmark.data.slots import Values
 from annmark.data.sql import Database
 from annmark.data.syntax import QUERY, Refusal, asks_query, vet
-from annmark.data.tags import OWN_FILTERS, TAGS, read_tags
-from annmark.data.tallies import tallies
+from annmark.data.tags import OWN_FILTERS, OWN_NAME, TAGS, read_tags
+from annmark.data.tallies import filters_digest
 from annmark.data.trees import Slot, Templates, Tree, Unsayable, filled, slots
 from annmark.data.words import read_lines
-from annmark.digest import digest
 from annmark.model import Dataset, Filters, InputError
+
+__all__ = ["filters_digest", "from_dataset", "from_file", "from_where"]
 
 MOST_CHARACTERS = 100_000
 CHECKED_EARLY = 100  # scans, so that a mistake is named before the limit on scans is
-OWN_NAME = "its own tags"
 
 
 def from_where(dataset: Dataset, text: str) -> Filters:
@@ -52,11 +52,6 @@ def from_dataset(dataset: Dataset) -> Filters | None:
     """The filters that were published with the dataset, as for `yfcc-10M`."""
     own = dataset.table(OWN_FILTERS)
     return None if own is None else _from_tags(dataset, own, OWN_NAME, dataset.corpus.name)
-
-
-def filters_digest(filters: Filters) -> str:
-    """Names which rows each query may return, however the predicates were written."""
-    return digest(tallies(filters.matches)[filters.of_query])
 
 
 def _from_tags(dataset: Dataset, tags: pa.Table, name: str, place: str) -> Filters:

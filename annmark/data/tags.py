@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 TAGS = "tags"
 OWN_FILTERS = "filters"  # a dataset's table of each query's `tags`, and the `truth` under them
+OWN_NAME = "its own tags"
 HEADER = struct.Struct("<qqq")
 
 

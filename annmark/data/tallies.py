@@ -6,10 +6,17 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from annmark.digest import digest
+from annmark.model import Filters
 from annmark.worker.matches import Matches
 
 BLOCK = 1 << 16
 _known: WeakKeyDictionary[Matches, NDArray] = WeakKeyDictionary()
+
+
+def filters_digest(filters: Filters) -> str:
+    """Names which rows each query may return, however the predicates were written."""
+    return digest(tallies(filters.matches)[filters.of_query])
 
 
 def tallies(matches: Matches) -> NDArray:

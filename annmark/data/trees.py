@@ -135,16 +135,18 @@ def slots(template: Tree) -> Iterator[Slot]:
         yield from (v for v in (values[0] if test == "in" else values) if isinstance(v, Slot))
 
 
-def filled(template: Tree, value_of: Callable[[Slot], Any]) -> Tree:
+def filled(template: Tree, value_of: Callable[[Slot], Any], negated: bool = False) -> Tree:
     test, *parts = template
     if test in CONNECTIVES:
-        return (test, *(filled(part, value_of) for part in parts))
+        return (test, *(filled(part, value_of, negated or test == "not") for part in parts))
     column, *given = parts
     values = [
         value_of(v) if isinstance(v, Slot) else v for v in (given[0] if test == "in" else given)
     ]
     if test == "in":
         return (test, column, tuple(values))
+    # To DuckDB it is false, not NULL, that an empty list contains NULL.
+    _require(not (negated and test == "has" and values[0] is None))
     if test not in ("all", "any"):
         return (test, column, *values)
     if values[0] is None:

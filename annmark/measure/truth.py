@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from annmark.data.predicates import filters_digest
+from annmark.data.tags import OWN_FILTERS, OWN_NAME
+from annmark.data.tallies import filters_digest
 from annmark.digest import digest
 from annmark.exact import distances, nearest, nearest_among
 from annmark.files import atomic, cache_folder
@@ -23,7 +24,19 @@ FLOAT32_SLACK = 1e-4  # others compute their truth in float32
 def exact_truth(
     dataset: Dataset, depth: int, *, threads: int | None = None, filters: Filters | None = None
 ) -> Neighbours:
-    """Padded with id -1 at infinite distance where fewer rows than `depth` may be returned."""
+    """Padded with id -1 at infinite distance where fewer rows than `depth` may be returned.
+
+    Under a dataset's own filters, the truth that was published for them is checked against it.
+    """
+    truth = _cached(dataset, depth, threads, filters)
+    if filters and filters.name == OWN_NAME:
+        _check_published(dataset, filters, truth)
+    return truth
+
+
+def _cached(
+    dataset: Dataset, depth: int, threads: int | None, filters: Filters | None
+) -> Neighbours:
     allowed = [filters_digest(filters)] if filters else []
     path = cache_folder("truth") / f"{digest(dataset.corpus.digest, dataset.queries, *allowed)}.npz"
     damaged = (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile)
@@ -66,7 +79,7 @@ def check_supplied_truth(dataset: Dataset, truth: Neighbours) -> None:
             f"{problem}: its shape is {supplied.shape}, for {len(dataset.queries)} queries. "
             f"{remedy}"
         )
-    sample = np.unique(np.linspace(0, len(supplied) - 1, CHECKED_QUERIES).astype(int))
+    sample = _checked_queries(dataset)
     depth = min(CHECKED_DEPTH, supplied.shape[1], truth.ids.shape[1], corpus.rows)
     queries, ids = dataset.queries[sample], supplied[sample, :depth].astype(np.int64)
     last = truth.distances[sample, depth - 1]
@@ -78,13 +91,40 @@ def check_supplied_truth(dataset: Dataset, truth: Neighbours) -> None:
         )
 
 
+def _check_published(dataset: Dataset, filters: Filters, truth: Neighbours) -> None:
+    """Places beyond a query's matches are skipped: publishers fill them in different ways."""
+    if (own := dataset.table(OWN_FILTERS)) is None:
+        return
+    sample, depth = _checked_queries(dataset), min(CHECKED_DEPTH, truth.ids.shape[1])
+    ids = np.array(own["truth"].take(sample).to_pylist())[:, :depth]
+    exact = truth.distances[sample, : ids.shape[1]]
+    true = _near(dataset.base, dataset.queries[sample], ids, dataset.corpus.metric, exact[:, -1])
+    for place, predicate in enumerate(filters.of_query[sample]):
+        true[place] &= np.isin(ids[place], filters.matches.rows(predicate))
+    true = true[np.isfinite(exact)]
+    if true.sum() < AGREEMENT * true.size:
+        raise InputError(
+            f"{dataset.corpus.name}: the published filtered truth does not belong to these vectors "
+            f"and tags: only {true.mean():.0%} of a sample are true neighbours that match. "
+            "Replace the files, or correct the manifest"
+        )
+
+
+def _checked_queries(dataset: Dataset) -> NDArray:
+    return np.unique(np.linspace(0, len(dataset.queries) - 1, CHECKED_QUERIES).astype(int))
+
+
 def _agreement(
     base: NDArray, queries: NDArray, ids: NDArray, metric: Metric, last: NDArray
 ) -> float:
+    return float(_near(base, queries, ids, metric, last).mean())
+
+
+def _near(base: NDArray, queries: NDArray, ids: NDArray, metric: Metric, last: NDArray) -> NDArray:
     inside = (ids >= 0) & (ids < len(base))
     limit = last + FLOAT32_SLACK * np.abs(last) + (1e-6 if metric == "cosine" else 0)
     near = distances(base, queries, np.where(inside, ids, 0), metric) <= limit[:, None]
-    return float((near & inside).mean())
+    return near & inside
 
 
 def _cause(dataset: Dataset, queries: NDArray, ids: NDArray, last: NDArray) -> str:
