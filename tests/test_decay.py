@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from annmark.metrics.decay import break_down_cost, diagnose
+from annmark.metrics.objective import judge
 from annmark.metrics.slices import Groups, break_down
 from annmark.report.decay import decay_sentence
 
@@ -36,6 +37,15 @@ def test_a_step_in_one_slice_asks_for_retraining(seed):
     )
     assert (decay.shape, decay.slices, decay.onset) == ("step", ("kind: b",), 12)
     assert "retrain" in decay_sentence(decay, range(NIGHTS))
+
+
+def test_a_steady_index_seldom_alarms_however_often_one_looks():
+    alarms = 0
+    for seed in range(200):
+        readings = history(seed, lambda night, kind, seed=seed: [0.9, 0.998][seed % 2])
+        decayed = any(diagnose(readings[: night + 1]) for night in range(NIGHTS))
+        alarms += decayed or any(judge(one, 0.9).below for one in readings)
+    assert alarms <= 16
 
 
 def test_the_alarm_ends_with_the_cure():

@@ -54,21 +54,24 @@ def diagnose(recalls: Sequence[Breakdown], costs: Sequence[Breakdown] = ()) -> l
     return [decay for decay in found if decay]
 
 
-def break_down_cost(costs: NDArray, groups: Sequence[Groups] = ()) -> Breakdown:
+def break_down_cost(
+    costs: NDArray, groups: Sequence[Groups] = (), weights: NDArray | None = None
+) -> Breakdown:
     """From a positive cost for each query, such as seconds, or a single figure for them all."""
     costs = np.atleast_1d(np.asarray(costs, np.float64))
+    weight = np.ones(len(costs)) if weights is None else weights
 
     def describe(label: str, sizes: NDArray) -> Slice:
-        weights = sizes / sizes.sum()
-        mean = float(weights @ costs)
-        margin = float(np.exp(Z95 * np.linalg.norm(weights * (costs / mean - 1))))
+        shares = sizes * weight / (sizes @ weight)
+        mean = float(shares @ costs)
+        margin = float(np.exp(Z95 * np.linalg.norm(shares * (costs / mean - 1))))
         estimate = Estimate(mean, mean / margin, mean * margin)
         queries = int(np.count_nonzero(sizes))
         return Slice(label, queries, int(sizes.sum()), queries / len(costs), estimate, estimate)
 
     def split(own: Groups) -> Split:
         pairs = zip(own.labels, own.sums(np.ones(own.shape)), strict=True)
-        return Split(own.name, tuple(describe(*pair) for pair in pairs if pair[1].any()))
+        return Split(own.name, tuple(describe(*pair) for pair in pairs if pair[1] @ weight))
 
     return Breakdown(describe("all", np.ones(len(costs))), tuple(map(split, groups)))
 

@@ -65,7 +65,7 @@ def skew_notes(found: Breakdown) -> list[str]:
             notes.append(
                 f"these queries are skewed against the corpus: {split.name}: {part.label} makes "
                 f"up {part.share:.0%} of the mean and {part.corpus_share:.0%} of the corpus. "
-                "If your traffic differs, reweight with --strata"
+                "--strata gives the mean for another mix"
             )
     return notes
 

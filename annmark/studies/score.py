@@ -1,0 +1,78 @@
+"""Score the ids that any other system returned."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annmark.catalog.folders import Catalog
+from annmark.data.answers import IdKind, Returned, in_order, read_answers
+from annmark.data.opening import open_dataset
+from annmark.data.predicates import from_file, from_where
+from annmark.data.slicing import check_words, make_slicing, strata_for
+from annmark.measure.foreign import as_rows
+from annmark.measure.relevance import label_metrics
+from annmark.measure.workloads import Scored, make_workload, part
+from annmark.metrics.intervals import mean_of_shares
+from annmark.metrics.slices import break_down
+from annmark.metrics.slicing import Slicing
+from annmark.metrics.strata import draw as draw_strata
+from annmark.model import InputError
+from annmark.report.scores import Score
+
+
+def score(
+    answers: str | Path | NDArray,
+    dataset: str | Path,
+    k: int = 10,
+    *,
+    slices: Sequence[str] = (),
+    strata: str | None = None,
+    draw: int | None = None,
+    ids: IdKind = "auto",
+    where: str | None = None,
+    filters: str | Path | None = None,
+    metric: str | None = None,
+    catalog: Catalog | None = None,
+) -> Score:
+    """Recall with its interval, in all and by each of `slices`; see docs/slices.md.
+
+    `answers` holds a row of ids for each of the dataset's queries, best first. With `strata` the
+    queries are reweighted, or `draw` of them are drawn. `where` is one predicate for all queries,
+    and `filters` a file with one for each.
+    """
+    if where and filters:
+        raise InputError("give --where or --filters, not both")
+    if draw is not None and not strata:
+        raise InputError("--draw needs --strata to say in which shares")
+    if not isinstance(answers, np.ndarray) and not Path(answers).exists():
+        raise InputError(f"{answers}: there is no such file")
+    opened = open_dataset(dataset, metric, catalog)
+    check_words(opened, slices)
+    asked = from_file(opened, Path(filters)) if filters else None
+    workload = make_workload(opened, k, asked if where is None else from_where(opened, where))
+    if isinstance(answers, np.ndarray):
+        returned = in_order(Returned.of_array(answers, k, "the answers"), opened, workload.rows)
+    else:
+        returned = read_answers(Path(answers), opened, k, workload.rows)
+    rows, notes = as_rows(returned, workload, ids)
+    if strata and draw is not None:
+        drawn = draw_strata(*strata_for(workload, strata), draw)
+        workload, rows = part(workload, drawn), rows[drawn]
+    return summarise(Scored.of(workload, rows), make_slicing(workload, slices, strata), notes)
+
+
+def summarise(scored: Scored, slicing: Slicing, notes: Sequence[str] = ()) -> Score:
+    workload = scored.workload
+    name, found = f"recall@{workload.task.k}", slicing.break_down(scored.hit_matrix())
+    metrics = {
+        name: found.overall.estimate,
+        "1-recall@1": break_down(scored.first_hits(), weights=slicing.weights).overall.estimate,
+    }
+    if slicing.strata:
+        metrics[f"unweighted_{name}"] = mean_of_shares(scored.recalls())
+    else:
+        metrics |= label_metrics(workload, scored.ids)
+    corpus, task = workload.dataset.corpus, workload.task
+    return Score(corpus, task, metrics, found, slicing.strata, scored.faults, tuple(notes))

@@ -1,0 +1,143 @@
+"""The cost of an audit and of scoring, and how often their statistics err.
+
+Usage:
+  python benchmarks/audit.py speed BASE.npy QUERIES.npy   (Euclidean; such as 1M x 128)
+  python benchmarks/audit.py alarms
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from annmark.data.checks import checked_dataset
+from annmark.data.slicing import make_slicing
+from annmark.exact import nearest
+from annmark.measure.workloads import Scored, make_workload
+from annmark.metrics.decay import diagnose
+from annmark.metrics.objective import judge
+from annmark.metrics.slices import Groups, break_down
+from annmark.studies.score import summarise
+
+K, SAMPLE, LOGGED, NIGHTS = 10, 500, 10_000, 30
+TODAY, DAY = np.datetime64("2025-01-01", "s"), 86_400
+
+
+def seconds(action, repeats):
+    times = []
+    for _ in range(repeats + 1):
+        start = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def command(*words):
+    arguments = [sys.executable, *map(str, words)]
+    return partial(subprocess.run, arguments, check=True, capture_output=True)
+
+
+def speed(options):
+    base, rng = np.load(options.base, mmap_mode="r"), np.random.default_rng(0)
+    queries = np.load(options.queries)[:LOGGED]
+    documents = pa.table(
+        {
+            "id": rng.permutation(len(base)) + 10**9,
+            "added": TODAY - rng.integers(365 * DAY, size=len(base)),
+        }
+    )
+    dataset = checked_dataset("base", "base", "euclidean", base, queries)
+    workload = make_workload(replace(dataset, tables={"attributes": lambda: documents}), K)
+    answers = workload.truth.ids[:, 1 : K + 1]
+    for words in ([], ["age"]):
+        took = seconds(
+            lambda words=words: summarise(
+                Scored.of(workload, answers), make_slicing(workload, words)
+            ),
+            options.repeats,
+        )
+        print(f"scoring {len(answers):,} x {K} with intervals, slices {words}: {took:.3f} s")
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        log = {
+            "vector": list(queries),
+            "ids": list(documents["id"].to_numpy()[answers]),
+            "time": TODAY - rng.integers(DAY, size=len(queries)),
+            "tenant": rng.integers(5, size=len(queries)),
+        }
+        pq.write_table(pa.table(log), folder / "log.parquet")
+        pq.write_table(documents, folder / "documents.parquet")
+        audit = command(
+            *("-m", "annmark", "audit", options.base, folder / "log.parquet", "--metric", "l2"),
+            *("--attributes", folder / "documents.parquet", "--history", folder / "audits"),
+            *("--slice", "age", "--slice", "tenant", "--sample", SAMPLE),
+        )
+        imports = "annmark.cli, annmark.studies.audit, scipy.special, jinja2"
+        start = seconds(command("-c", f"import {imports}"), options.repeats)
+        exact = seconds(partial(nearest, base, queries[:SAMPLE], "euclidean", K), options.repeats)
+        whole = seconds(audit, options.repeats)
+    print(
+        f"audit of {SAMPLE} queries over {base.shape} {base.dtype}: {whole:.2f} s; exact pass "
+        f"{exact:.2f} s, start-up {start:.2f} s; {whole / (exact + start):.2f}x their sum, and "
+        f"{(whole - start) / exact:.2f}x the pass once started"
+    )
+
+
+def night(rng, recall):
+    """Each query has its own difficulty; one tenant and one age are rare."""
+    tenant = rng.choice(4, SAMPLE, p=[0.5, 0.28, 0.2, 0.02])
+    age = rng.binomial(2, rng.beta(0.3, 2, (SAMPLE, 1)), (SAMPLE, K))
+    mean = np.broadcast_to(recall(tenant), SAMPLE)
+    hits = rng.random((SAMPLE, K)) < rng.beta(3 * mean, 3 * (1 - mean))[:, None]
+    return break_down(hits, [Groups.of("tenant", "abcd", tenant), Groups.of("age", "xyz", age)])
+
+
+def alarms(options):
+    rng = np.random.default_rng(0)
+
+    def history(recall):
+        return [night(rng, partial(recall, number)) for number in range(NIGHTS)]
+
+    for level in (0.9, 0.95, 0.999):
+        false = 0
+        for _ in range(options.runs):
+            nights = history(lambda *_, level=level: level)
+            decays = any(diagnose(nights[: n + 1]) for n in range(NIGHTS))
+            false += decays or any(judge(one, 0.9).below for one in nights)
+        print(f"steady at {level}, objective 0.9: {false} of {options.runs} histories ever alarm")
+    planted = {
+        "gradual, 0.95 to 0.88": lambda number, _: 0.95 - 0.07 * number / (NIGHTS - 1),
+        "step of 0.2 in tenant c": lambda number, t: 0.95 - 0.2 * (number >= 18) * (t == 2),
+    }
+    for name, recall in planted.items():
+        found = (diagnose(history(recall)) for _ in range(options.runs))
+        print(name, dict(Counter((d[0].shape, d[0].slices) if d else None for d in found)))
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    modes = parser.add_subparsers(required=True)
+    timed, simulated = modes.add_parser("speed"), modes.add_parser("alarms")
+    timed.add_argument("base")
+    timed.add_argument("queries")
+    timed.add_argument("--repeats", type=int, default=5)
+    timed.set_defaults(action=speed)
+    simulated.add_argument("--runs", type=int, default=200)
+    simulated.set_defaults(action=alarms)
+    options = parser.parse_args()
+    options.action(options)
+
+
+if __name__ == "__main__":
+    main()
