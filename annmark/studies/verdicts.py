@@ -1,0 +1,102 @@
+"""What became of a claim, as a value, as JSON and as charts."""
+
+import textwrap
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from annmark.model import Estimate, Failure
+from annmark.report.charts import Axis, Chart, Dot, Series
+from annmark.studies.assertions import Check, Outcome
+from annmark.studies.claims import Assertion, Claim
+
+UNTESTED = "not testable here"
+OF_THE_ORIGINAL = {"holds": "reproduced", "fails": "not reproduced", "unclear": "inconclusive"}
+ON_OTHER_DATA = {"holds": "holds", "fails": "does not hold", "unclear": "inconclusive"}
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One way in which a run departs from a claim's conditions."""
+
+    text: str
+    decisive: bool = False  # so that the run cannot speak of the original
+
+
+@dataclass(frozen=True)
+class Verification:
+    claim: Claim
+    differences: list[Difference]
+    dataset: str | None = None  # what was measured on, if anything
+    other_data: bool = False
+    checks: list[Check] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> Outcome:
+        """Of this run, whatever its conditions. One assertion that fails sinks the claim."""
+        found = {check.outcome for check in self.checks}
+        return "fails" if "fails" in found else "holds" if found == {"holds"} else "unclear"
+
+    @property
+    def original(self) -> str:
+        """The verdict on the claim as it was made."""
+        untested = any(difference.decisive for difference in self.differences)
+        return UNTESTED if untested else OF_THE_ORIGINAL[self.outcome]
+
+    @property
+    def verdict(self) -> str:
+        """The answer to what was asked."""
+        return f"{ON_OTHER_DATA[self.outcome]} on this data" if self.other_data else self.original
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "holds" and self.verdict != UNTESTED
+
+    def figure(self, assertion: Assertion) -> str:
+        """Such as `QPS at recall@10 0.9`."""
+        recall = f"recall@{self.claim.k}"
+        if assertion.at_recall:
+            return f"QPS{' ratio' * bool(assertion.ratio)} at {recall} {assertion.at_recall:g}"
+        return f"{recall} at {assertion.at_qps:,.0f} QPS" if assertion.at_qps else recall
+
+    def to_json(self) -> dict[str, Any]:
+        checks = [
+            {"figure": self.figure(c.assertion), "claimed": c.assertion.claimed} | vars(c)
+            for c in self.checks
+        ]
+        verdicts = {"verdict": self.verdict, "original": self.original}
+        return msgspec.to_builtins(verdicts | vars(self) | {"checks": checks})
+
+    def charts(self) -> list[Chart]:
+        """One for each kind of figure, and one for each race behind a ratio."""
+        figures: dict[str, list[Check]] = {}
+        for check in self.checks:
+            figures.setdefault(self.figure(check.assertion), []).append(check)
+        place = f"{self.dataset}{', not the data of the claim' * self.other_data}"
+        found = [
+            Chart(f"Verdict: {self.verdict}", Axis(name), Axis(""), _series(checks), subtitle=place)
+            for name, checks in figures.items()
+        ]
+        for check in (check for check in self.checks if len(check.qps) > 1):
+            dots = [_dot(qps, textwrap.fill(name, 45)) for name, qps in check.qps.items()]
+            title = f"The contenders at recall@{self.claim.k} {check.assertion.at_recall:g}"
+            series = [Series("measured", dots, "markers")]
+            found.append(Chart(title, Axis("QPS", "log"), Axis(""), series, subtitle=place))
+        return found
+
+
+def _series(checks: list[Check]) -> list[Series]:
+    measured = [_dot(c.measured, c.assertion.of) for c in checks if c.measured]
+    claimed = [Dot(c.assertion.claimed, c.assertion.of) for c in checks]
+    marks = [
+        Series(name, [Dot(value, check.assertion.of)], "markers")
+        for check in checks
+        for name, value in check.assertion.marks.items()
+    ]
+    return [Series("measured", measured, "markers"), Series("claimed", claimed, "rings"), *marks]
+
+
+def _dot(estimate: Estimate, name: str) -> Dot:
+    return Dot(estimate.value, name, x_interval=(estimate.low, estimate.high))
