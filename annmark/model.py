@@ -167,6 +167,11 @@ class Environment(Frozen, frozen=True):
     platforms: tuple[str, ...] = ()
     system_packages: tuple[str, ...] = ()
     shared_memory: str | None = None
+    programs: tuple[str, ...] = ()  # that a virtual environment needs on PATH
+    plugins: tuple[str, ...] = ()  # files that it needs among the first program's libraries
+    conda_packages: tuple[str, ...] = ()  # that give an image those programs
+    ordinary_user: bool = False  # the container's user must have a name, and not be root
+    image: str | None = None  # a finished image, in place of one made from the pins
 
 
 class Knob(Frozen, frozen=True):
@@ -263,6 +268,7 @@ class Build(Record, frozen=True):
     index_bytes: int | None
     memory: Memory
     provenance: Provenance
+    shared_machine: bool = False  # with another run, while it was built
 
 
 class Faults(Frozen, frozen=True):
