@@ -43,10 +43,11 @@ def read_labels(path: Path) -> Pairs:
         grades = sheet.numbers(name)
         if len(odd := np.flatnonzero(~(np.abs(grades) < 2**31) | (grades != np.round(grades)))):
             problem = f"the grade {grades[odd[0]]:g} is not a small whole number"
-            raise sheet.refusal(int(odd[0]), problem, "name the labels first and the run second")
+            raise sheet.refusal(int(odd[0]), problem, "fix it, or if this is a run, name it second")
     elif len(sheet.table.column_names) - ("place" in sheet.table.column_names) > 2:
         sheet.need("grade")
     else:
+        log.warning("%s has no grades, so every document in it counts as relevant", path)
         grades = np.ones(len(sheet.table))
     return _distinct(sheet, questions, grades.astype(np.int64), same_may_repeat=True)
 
@@ -59,7 +60,9 @@ def read_run(path: Path) -> Pairs:
     elif "place" in sheet.table.column_names and not sheet.find("distance", "rank"):
         scores = -sheet.numbers("place")
     else:
-        scores = -sheet.numbers(sheet.need("score", "distance", "rank"))
+        order = sheet.need("score", "distance", "rank")
+        log.warning("%s has no scores, so the lowest %s comes first", path, order)
+        scores = -sheet.numbers(order)
     run = _distinct(sheet, questions, scores, same_may_repeat=False)
     if name and (rank := sheet.find("rank")):
         _warn_of_reversal(run, sheet.numbers(rank))
@@ -164,6 +167,7 @@ def _distinct(sheet: Sheet, questions: pa.Array, values: NDArray, same_may_repea
     document = sheet.ids(sheet.need("document"))
     # Sorting hashes finds the few rows that may repeat, far sooner than grouping the text.
     with duckdb.connect() as connection:
+        connection.execute("SET enable_progress_bar = false")
         pairs = connection.from_arrow(pa.table({"question": question, "document": document}))
         hashes = pairs.project("hash(question, document) AS pair").fetchnumpy()["pair"]
     ordered = np.sort(hashes)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 
-SAMPLE = 20_000
+SAMPLE = 20_000  # of ids, where files share none
+GLANCE = 2000  # where they share some
 Rule = Callable[[str], str]
 
 # Slips that no one means: they count even where other ids match.

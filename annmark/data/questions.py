@@ -54,7 +54,7 @@ def read_refusals(path: Path, phrases: Sequence[str]) -> tuple[pa.Array, NDArray
     wanted = [_plain(phrase) for phrase in phrases if phrase.strip()]
     answers = (_plain(answer or "") for answer in sheet.text(name).to_pylist())
     refused = np.array([not text or any(phrase in text for phrase in wanted) for text in answers])
-    return ids, refused, " or holds ".join(["it is empty", *map(repr, wanted)])
+    return ids, refused, "it is empty or holds any of: " + "; ".join(phrases)
 
 
 def _plain(text: str) -> str:

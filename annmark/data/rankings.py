@@ -38,7 +38,7 @@ def check_documents(ours: pa.Array, theirs: pa.ChunkedArray, shared: bool, files
         raise InputError(
             f"{files} share no id of a document: {mismatch.cause(*ids)}; use the same ids in both"
         )
-    if cause := mismatch.difference(*ids):
+    if cause := mismatch.difference(*(own[: mismatch.GLANCE] for own in ids)):
         log.warning("%s: some documents count as different, though %s", files, cause)
 
 
@@ -75,7 +75,8 @@ def _ranks(run: Pairs, rows: NDArray) -> NDArray:
     first = run.question.astype(np.int64) << 32
     keys = first + (2**31 - 1)
     keys -= bits ^ ((bits >> 31) & 0x7FFFFFFF)  # as integers that are ordered like the floats
-    ordered, wanted = np.sort(keys), keys[rows]
+    ordered = keys if (keys[1:] >= keys[:-1]).all() else np.sort(keys)
+    wanted = keys[rows]
     ahead = np.searchsorted(ordered, wanted)
     ranks = ahead - np.searchsorted(ordered, first[rows])
 
