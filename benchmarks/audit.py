@@ -110,12 +110,14 @@ def alarms(options):
         return [night(rng, partial(recall, number)) for number in range(NIGHTS)]
 
     for level in (0.9, 0.95, 0.999):
-        false = 0
+        counts = Counter()
         for _ in range(options.runs):
             nights = history(lambda *_, level=level: level)
-            decays = any(diagnose(nights[: n + 1]) for n in range(NIGHTS))
-            false += decays or any(judge(one, 0.9).below for one in nights)
-        print(f"steady at {level}, objective 0.9: {false} of {options.runs} histories ever alarm")
+            missed = [bool(judge(one, 0.9).below) for one in nights]
+            counts["decay on any night"] += any(diagnose(nights[: n + 1]) for n in range(NIGHTS))
+            counts["objective missed on the last"] += missed[-1]
+            counts["on any"] += any(missed)
+        print(f"steady at {level}, objective 0.9, of {options.runs} histories: {dict(counts)}")
     planted = {
         "gradual, 0.95 to 0.88": lambda number, _: 0.95 - 0.07 * number / (NIGHTS - 1),
         "step of 0.2 in tenant c": lambda number, t: 0.95 - 0.2 * (number >= 18) * (t == 2),
