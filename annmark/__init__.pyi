@@ -1,6 +1,7 @@
 from .model import InputError as InputError
 from .report.experiments import read_results as read_results
 from .report.export import export as export
+from .report.outputs import write_report as write_report
 from .report.plot import plot as plot
 from .report.summary import summarise as summarise
 from .studies.config import Grid as Grid

@@ -1,17 +1,22 @@
 """The report page, and the files that a run leaves beside its records."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
+from annmark.digest import digest
 from annmark.model import Experiment, Run
 from annmark.report.experiments import read_results
 from annmark.report.page import write_page
 from annmark.report.plot import plot
 from annmark.report.sections import report_sections
+from annmark.report.selectivity import Band, crossing_charts, families, family_name
+from annmark.report.summary import summarise
 from annmark.store.records import Store
 
 PAGE = "report.html"
+LONGEST_NAME = 60  # letters, of up to four bytes each
 
 
 def write_report(
@@ -41,10 +46,25 @@ def write_outputs(experiments: Sequence[Experiment], results: Path, replace: boo
     written = [results / PAGE]
     if is_due(results / PAGE):
         write_report(results, results / PAGE)
-    for experiment in experiments:
-        path = results / (re.sub(r"[^\w.]+", "-", experiment.name).strip("-.")[:200] + ".png")
-        if any(point.mode != "paced" for point in experiment.points):
-            if is_due(path):
-                plot([experiment], path)
-            written.append(path)
+    pictures: dict[str, Callable[[Path], None]] = {
+        experiment.name: partial(plot, [experiment])
+        for experiment in experiments
+        if any(point.mode != "paced" for point in experiment.points)
+    }
+    for bands in families([summarise(experiment) for experiment in experiments]):
+        pictures[family_name(bands)] = partial(_draw_crossings, bands)
+    for name, write in pictures.items():
+        words = re.sub(r"[^\w.]+", "-", name).strip("-.")
+        # Predicates may differ in punctuation alone.
+        plain = len(words) <= LONGEST_NAME and not re.search(r"[<>=!']", name)
+        path = results / f"{words if plain else f'{words[:LONGEST_NAME]}-{digest(name)[:6]}'}.png"
+        if is_due(path):
+            write(path)
+        written.append(path)
     return written
+
+
+def _draw_crossings(bands: Sequence[Band], path: Path) -> None:
+    from annmark.report.drawing import draw
+
+    draw(crossing_charts(bands), path)

@@ -10,7 +10,7 @@ from annmark.model import Experiment, InputError, Mode, Point, Run, label
 from annmark.report.axes import Quantity, quantity
 from annmark.report.charts import Axis, Chart, Dot, Rule, Series
 from annmark.report.summary import curves, modes_of, summarise
-from annmark.report.wording import colours, mode_name, recall_name, setup, share
+from annmark.report.wording import colours, measured_on, mode_name, recall_name, setup, share, speed
 
 
 class Spot(NamedTuple):
@@ -102,11 +102,6 @@ def _spots(points: Sequence[Point], across: Quantity, up: Quantity) -> list[Spot
     return [Spot(point, x, y) for point, x, y in placed if x is not None and y is not None]
 
 
-def measured_on(run: Run) -> str:
-    cores = run.conditions.threads
-    return f"measured on {cores} vCPU{'s' * (cores > 1)}"
-
-
 def describe(point: Point, run: Run) -> str:
     """A point's exact configuration and its figures, a line each."""
     build, setting, timing = point.build, point.answers.setting, point.timing
@@ -127,7 +122,3 @@ def describe(point: Point, run: Run) -> str:
         timing.flags and f"flags: {', '.join(timing.flags)}",
     ]
     return "\n".join(str(line) for line in lines if line)
-
-
-def speed(qps: float) -> str:
-    return f"{qps:,.{int(qps < 100)}f}"

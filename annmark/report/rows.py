@@ -29,6 +29,7 @@ def point_row(point: Point, experiment: Experiment) -> Row:
         **{f"{name}_ids": count for name, count in msgspec.structs.asdict(answers.faults).items()},
         "flags": " ".join(timing.flags),
         "build_seconds": build.seconds,
+        "built_on_shared_machine": build.shared_machine,
         "index_bytes": build.index_bytes,
         **{f"{name}_bytes": size for name, size in msgspec.structs.asdict(build.memory).items()},
         "instance": build.id,

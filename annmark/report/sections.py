@@ -6,12 +6,21 @@ from dataclasses import replace
 from annmark.metrics.fronts import best_recall_at, fastest_at
 from annmark.model import Experiment, Mode, Point, Run
 from annmark.report.page import Highlight, Section, Verbatim
-from annmark.report.plot import Fronts, measured_on, speed
+from annmark.report.plot import Fronts
 from annmark.report.provenance import provenance, reproduction
 from annmark.report.relevance import relevance_section
+from annmark.report.selectivity import crossing_charts, families, family_name, winners
 from annmark.report.summary import Summary, summarise
 from annmark.report.tables import NOT_REACHED, Table, failure_lines, tables
-from annmark.report.wording import configuration, recall_definition, recall_name, setup, share
+from annmark.report.wording import (
+    configuration,
+    measured_on,
+    recall_definition,
+    recall_name,
+    setup,
+    share,
+    speed,
+)
 
 HOW_TO_READ = (
     "A line joins the settings that no other of its algorithm beats; faint points are the rest. "
@@ -27,7 +36,11 @@ def report_sections(experiments: Sequence[Experiment], runs: Sequence[Run] = ())
     if len(summaries) == 1:
         return _sections(summaries[0], runs)
     own = [Section(s.experiment.name, parts=_sections(s, runs)) for s in summaries]
-    return [_overview(summaries), *own]
+    crossings = [
+        Section(family_name(bands), tables=[winners(bands)], charts=crossing_charts(bands))
+        for bands in families(summaries)
+    ]
+    return [_overview(summaries), *crossings, *own]
 
 
 def _sections(summary: Summary, runs: Sequence[Run]) -> list[Section]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from annmark.model import Failure, Point, Run, curve_name, label
 from annmark.report.operating_point import Projection
 from annmark.report.summary import Summary, curves
-from annmark.report.wording import configuration, mode_name, recall_name, share
+from annmark.report.wording import configuration, measured_on, mode_name, recall_name, share, speed
 
 NOT_REACHED = "not reached"
 
@@ -58,7 +58,7 @@ def failure_lines(summary: Summary) -> list[str]:
 def _operating_table(summary: Summary) -> Table:
     run = summary.experiment.run
     cores, goals = run.conditions.threads, run.goals
-    header = ["algorithm", f"measured on {cores} vCPU{'s' * (cores > 1)} (95% interval)"]
+    header = ["algorithm", f"{measured_on(run)} (95% interval)"]
     if cores < goals.target_vcpus:
         header.append(f"projection to {goals.target_vcpus} vCPUs")
     rows = [
@@ -95,7 +95,7 @@ def _speed(point: Point | None) -> str:
         return NOT_REACHED
     qps = point.timing.qps
     spread = f"{qps.low / qps.value - 1:+.0%} {qps.high / qps.value - 1:+.0%}"
-    return f"{qps.value:,.{int(qps.value < 100)}f} ({spread})"
+    return f"{speed(qps.value)} ({spread})"
 
 
 def _recall(point: Point | None) -> str:

@@ -15,6 +15,7 @@ FLAGS = {
     "noisy": "the machine was noisy (the middle half of the rounds spans over 15%); stop other "
     "work and rerun with --force, or add --rounds",
     "extra-threads": "a one-thread run used more than one core",
+    "shared-machine": "another run was measuring on the same machine; run one at a time",
     "no-batch-call": "there is no batch call for this workload, so batch mode ran single queries "
     "in one process per core",
     "generator-behind": "the load generator could not keep to its schedule, so latencies are "
@@ -71,9 +72,28 @@ def configuration(point: Point) -> str:
     )
 
 
-def colours(experiment: Experiment) -> dict[str, str]:
-    names = sorted({point.curve for point in experiment.points})
-    return dict(zip(names, itertools.cycle(PALETTE.split()), strict=False))
+def colours(*experiments: Experiment) -> dict[str, str]:
+    """For each curve, its algorithm's colour; paler where it post-filters."""
+    points = sorted((p for each in experiments for p in each.points), key=lambda p: p.curve)
+    names = dict.fromkeys(point.algorithm for point in points)
+    own = dict(zip(names, itertools.cycle(PALETTE.split()), strict=False))
+    pale = {
+        name: "#" + bytes(100 + b * 155 // 255 for b in bytes.fromhex(c[1:])).hex()
+        for name, c in own.items()
+    }
+    return {
+        p.curve: (pale if p.answers.setting.strategy == "post" else own)[p.algorithm]
+        for p in points
+    }
+
+
+def measured_on(run: Run) -> str:
+    cores = run.conditions.threads
+    return f"measured on {cores} vCPU{'s' * (cores > 1)}"
+
+
+def speed(qps: float) -> str:
+    return f"{qps:,.{int(qps < 100)}f}"
 
 
 def setup(run: Run) -> str:

@@ -6,7 +6,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from annmark.data.predicates import from_file, from_where
+from annmark.data.ladder import generate
+from annmark.data.predicates import from_dataset, from_file, from_where
 from annmark.measure.workloads import make_workload, part, sample, selectivities
 from annmark.model import Dataset, Filters, Workload
 from annmark.studies.config import Sweep
@@ -19,7 +20,7 @@ def given_filters(dataset: Dataset, where: str | None, file: str | Path | None) 
     """Those asked for, or else the dataset's own."""
     if where is not None:
         return from_where(dataset, where)
-    return None if file is None else from_file(dataset, Path(file))
+    return from_dataset(dataset) if file is None else from_file(dataset, Path(file))
 
 
 def workloads_for(dataset: Dataset, k: int, sweep: Sweep) -> list[Workload]:
@@ -30,8 +31,6 @@ def workloads_for(dataset: Dataset, k: int, sweep: Sweep) -> list[Workload]:
         return sample(workload, sweep.queries or workload.task.queries)
 
     if sweep.ladder:
-        from annmark.data.ladder import generate
-
         rungs = [made(filters) for filters in generate(dataset, sweep.ladder, sweep.seed)]
         family = f"the {sweep.ladder} ladder"
         return [_named(r, family=family, band=f"about {_typical(r):.2g}%") for r in rungs]
