@@ -70,6 +70,9 @@ def command(
     p99: Annotated[
         float | None, Option(metavar="MS", help="A latency that the operating point must hold.")
     ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
     force: Annotated[bool, Option("--force", help="Measure again what is already stored.")] = False,
     as_json: Json = False,
     local: Annotated[bool, Option("--local", help="The same as --isolation venv.")] = False,
@@ -83,8 +86,9 @@ def command(
         listing.command(catalog, as_json)
         return
     from annmark.catalog.folders import Catalog
-    from annmark.cli.printing import print_summary
+    from annmark.cli.printing import print_summary, print_table
     from annmark.report.outputs import write_outputs
+    from annmark.report.selectivity import families, winners
     from annmark.report.summary import summarise
     from annmark.studies.config import Sweep
     from annmark.studies.sweep import run
@@ -125,12 +129,15 @@ def command(
         results,
         catalogs=catalog or (),
         force=force,
+        scheduler=scheduler,
         command=shlex.join(["annmark", "run", *(word for word in typed if word != "--json")]),
     )
     summaries = [summarise(experiment) for experiment in outcome.experiments]
     if not as_json:
         for summary in summaries:
             print_summary(summary)
+        for bands in families(summaries):
+            print_table(winners(bands))
     files = write_outputs(outcome.experiments, results, replace=outcome.changed)
     sys.stdout.flush()
     log.info("\nSee %s", ", ".join(map(str, files)) or results)

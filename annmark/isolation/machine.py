@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+from annmark.files import cache_folder
+from annmark.isolation.owners import is_neighbour
 from annmark.model import Machine
 
 
@@ -38,3 +40,9 @@ def _cpu_name() -> str:
         ]
         return f"{facts.get('model name', platform.machine())} ({', '.join(kind)})"
     return platform.processor()
+
+
+def is_shared() -> bool:
+    """Whether another annmark process on this machine has workers."""
+    owners = {job.name.rpartition(".")[0] for job in cache_folder("jobs").iterdir()}
+    return any(is_neighbour(owner) for owner in owners)

@@ -1,5 +1,6 @@
 """Who started a job. A paused worker cannot notice that its host died, so others must."""
 
+import os
 import socket
 from contextlib import suppress
 
@@ -27,14 +28,27 @@ def is_gone(owner: str) -> bool:
         return False
 
 
+def is_neighbour(owner: str) -> bool:
+    """Another live process on this machine."""
+    place = owner.rsplit("_", 2)[:2]
+    return (
+        place[0] == socket.gethostname() and place[1:] != [str(os.getpid())] and not is_gone(owner)
+    )
+
+
 def end_processes(job_name: str) -> None:
-    """Kill whatever carries a job's mark in its environment, daemons included."""
+    """Kill whatever carries a job's mark in its environment, daemons included.
+
+    Their descendants go too, since a server's processes may write their titles over the mark.
+    """
     for _ in range(3):  # a process may fork while it is being found
         marked = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 if process.environ().get("ANNMARK_JOB") == job_name:
-                    process.kill()
-                    marked.append(process)
+                    marked += [process, *process.children(recursive=True)]
+        for process in marked:
+            with suppress(psutil.Error):
+                process.kill()
         if not marked:
             return

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from annmark.digest import digest
-from annmark.isolation.machine import usable_cpus
+from annmark.isolation.machine import is_shared, usable_cpus
 from annmark.isolation.sandbox import Sandbox
 from annmark.isolation.worker import Worker
 from annmark.measure.index import Index
@@ -175,6 +175,7 @@ class Bench:
                 index_bytes=size,
                 memory=memory,
                 provenance=index.provenance(sandbox),
+                shared_machine=is_shared(),
             )
             if folder and size is not None and size <= shelf.limit():
                 shelf.put(build.id, folder)

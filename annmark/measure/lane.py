@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from annmark.isolation.machine import is_shared
 from annmark.measure.bench import IndexGoneError
 from annmark.measure.index import Index, Pass
 from annmark.measure.trial import Entry
@@ -46,6 +47,7 @@ class Lane:
         self.seconds = self.size * self.repeats / entry.qps
 
         self.passes: dict[int, Pass] = {}
+        self.shared_machine = False
         self.speedups: list[float] = []
         self.recall_changes: list[NDArray] = []
 
@@ -66,6 +68,7 @@ class Lane:
             )
 
         done = self.passes[number] = timed(None)
+        self.shared_machine |= is_shared()
         if self.with_one_core:
             self.speedups.append(done.qps / timed(1).qps)
         if not self.entry.answers.remembers:
@@ -119,6 +122,7 @@ class Lane:
             "faster-than-first": steady_first and middle > SUSPICIOUS_SPEEDUP * answers.first_qps,
             "noisy": high - low > NOISY_SPREAD * middle,
             "extra-threads": self.setting.mode == "serial" and processor > 1.2 * wall + 0.002,
+            "shared-machine": self.shared_machine,
             "no-batch-call": self.setting.mode == "batch" and passes[0].latencies is not None,
             "generator-behind": bool(self.setting.rate) and self._generator_fell_behind(),
         }

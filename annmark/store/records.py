@@ -3,6 +3,7 @@
 import logging
 import uuid
 import zipfile
+from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,9 +20,9 @@ FORMAT = 1
 KINDS: dict[type[Record], str] = {
     Run: "runs",
     Build: "builds",
+    Failure: "failures",
     Answers: "answers",
     Heat: "heats",
-    Failure: "failures",
 }
 R = TypeVar("R", bound=Record)
 log = logging.getLogger(__name__)
@@ -77,6 +78,35 @@ class Store:
             for timing in heat.timings
         }
 
+    def send(self, corpus: str | None = None, algorithms: Collection[str] = ()) -> dict[str, bytes]:
+        """Files for another store to receive: all, or what some algorithms did on one corpus."""
+        records = [record for kind in KINDS for record in self.all(kind)]
+        if corpus:
+            builds = [
+                build
+                for build in self.all(Build)
+                if build.recipe.corpus.digest == corpus and build.recipe.algorithm in algorithms
+            ]
+            ids = {build.id for build in builds}
+            answers = [each for each in self.all(Answers) if each.build in ids]
+            ids = {each.id for each in answers}
+            heats = [heat for heat in self.all(Heat) if any(t.answers in ids for t in heat.timings)]
+            voiding = [failure for failure in self.all(Failure) if failure.voids in ids]
+            records = [*self.all(Run), *builds, *answers, *heats, *voiding]
+        paths = (self._path(r).with_suffix(end) for r in records for end in (".npz", ".json"))
+        return {p.relative_to(self.folder).as_posix(): p.read_bytes() for p in paths if p.exists()}
+
+    def receive(self, files: dict[str, bytes]) -> None:
+        """In the order sent, so that no record stands before what it refers to."""
+        kinds = {name: kind for kind, name in KINDS.items()}
+        for name, data in files.items():
+            path = Path(name)
+            kind = kinds[path.parent.name]
+            with atomic(self.folder / "records" / KINDS[kind] / path.name) as draft:
+                draft.write_bytes(data)
+            if path.suffix == ".json":
+                self.records[kind].append(_decode(data, kind, path))
+
     def _path(self, record: Record) -> Path:
         return self.folder / "records" / KINDS[type(record)] / f"{record.id}.json"
 
@@ -84,16 +114,20 @@ class Store:
         records = []
         for path in (self.folder / "records" / KINDS[kind]).glob("[!.]*.json"):
             try:
-                envelope = msgspec.json.decode(path.read_bytes(), type=Envelope)
-                if envelope.format > FORMAT:
-                    raise InputError(
-                        f"{path} has format {envelope.format}, and this annmark reads up to "
-                        f"{FORMAT}. Upgrade annmark"
-                    )
-                records.append(msgspec.json.decode(envelope.record, type=kind))
+                records.append(_decode(path.read_bytes(), kind, path))
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 log.warning("Ignoring the damaged record %s: %s", path, error)
         return sorted(records, key=lambda record: record.created)
+
+
+def _decode(data: bytes, kind: type[R], path: Path) -> R:
+    envelope = msgspec.json.decode(data, type=Envelope)
+    if envelope.format > FORMAT:
+        raise InputError(
+            f"{path} has format {envelope.format}, and this annmark reads up to {FORMAT}. "
+            "Upgrade annmark"
+        )
+    return msgspec.json.decode(envelope.record, type=kind)
 
 
 def recipe_key(recipe: Recipe) -> str:

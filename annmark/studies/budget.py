@@ -23,16 +23,20 @@ class Budget:
         if span is None:
             return cls()
         try:
-            return cls(time.monotonic() + parse_timespan(str(span)))
+            return cls.lasting(parse_timespan(str(span)))
         except InvalidTimespan as error:
             raise InputError(f"budget is {span!r}; give a time such as 90s, 10m or 2h") from error
+
+    @classmethod
+    def lasting(cls, seconds: float) -> "Budget":
+        return cls(time.monotonic() + seconds)
 
     @property
     def left(self) -> float:
         return self.deadline - time.monotonic()
 
     def part(self, share: float) -> "Budget":
-        return Budget(time.monotonic() + share * self.left)
+        return Budget.lasting(share * self.left)
 
     def shared_by(self, takers: Sequence[T]) -> Iterator[tuple[T, "Budget"]]:
         """Each gets an even share of what those before it have left."""
