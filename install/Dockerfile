@@ -16,3 +16,8 @@ COPY packages /opt/annmark-source/packages
 RUN python3 -m venv /opt/annmark \
     && /opt/annmark/bin/pip install --no-cache-dir --no-index \
         --find-links /opt/annmark-source/packages --requirement /opt/annmark-source/pins.txt
+
+# Root's cache is mounted below /root, where a container's ordinary user must reach it.
+RUN mkdir -p /root && chmod 755 /root
+COPY programs /opt/annmark-programs
+ENV PATH=/opt/annmark-programs/bin:$PATH

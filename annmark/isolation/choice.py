@@ -1,12 +1,13 @@
 """Choose between containers and virtual environments, and get them ready."""
 
 import logging
+import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from annmark.isolation import containers
+from annmark.isolation import containers, programs
 from annmark.isolation.images import DEFAULT_BASE, Image
 from annmark.isolation.sandbox import Sandbox, environment_key, platform_obstacle
 from annmark.isolation.venvs import Venv
@@ -22,9 +23,9 @@ def choose(wish: Wish, algorithms: Sequence[Algorithm]) -> Isolation:
         containers.engine()
     if wish != "auto":
         return wish
-    possible = [algorithm for algorithm in algorithms if not obstacle(algorithm, "docker")]
+    wanted = [algorithm for algorithm in algorithms if not obstacle(algorithm, "docker")]
     with suppress(InputError):
-        if possible and all(Image(algorithm).is_ready() for algorithm in possible):
+        if wanted and all(Image(algorithm).is_ready() for algorithm in wanted):
             log.info("Isolation: containers. For virtual environments, add --isolation venv")
             return "docker"
     log.info("Isolation: virtual environments. For containers: annmark install --isolation docker")
@@ -32,9 +33,29 @@ def choose(wish: Wish, algorithms: Sequence[Algorithm]) -> Isolation:
 
 
 def obstacle(algorithm: Algorithm, isolation: Isolation) -> str | None:
-    if isolation == "docker":
-        return platform_obstacle(algorithm, "linux")
-    return platform_obstacle(algorithm)
+    wanted = algorithm.environment
+    if isolation == "venv":
+        if wanted.image:
+            return f"it runs in the image {wanted.image}, which needs --isolation docker"
+        return platform_obstacle(algorithm) or programs.host_obstacle(wanted)
+    return platform_obstacle(algorithm, "linux") or _image_obstacle(algorithm)
+
+
+def _image_obstacle(algorithm: Algorithm) -> str | None:
+    if not algorithm.environment.conda_packages or shutil.which(programs.FETCHER):
+        return None
+    with suppress(InputError):  # no engine
+        if Image(algorithm).is_ready():
+            return None
+    return f"building its image needs {programs.FETCHER} on PATH"
+
+
+def possible(algorithms: Sequence[Algorithm], isolation: Isolation) -> list[Algorithm]:
+    """Those that can run here. The others are named in the log."""
+    reasons = {algorithm.name: obstacle(algorithm, isolation) for algorithm in algorithms}
+    for name in filter(reasons.get, reasons):
+        log.warning("Leaving out %s: %s", name, reasons[name])
+    return [algorithm for algorithm in algorithms if not reasons[algorithm.name]]
 
 
 def prepare(

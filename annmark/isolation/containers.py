@@ -12,10 +12,11 @@ from docker.utils.socket import STDOUT, frames_iter
 
 from annmark.isolation.owners import is_gone, this_owner
 from annmark.isolation.sandbox import Job
-from annmark.model import InputError, TrialError
+from annmark.model import Environment, InputError, TrialError
 
 OWNER_LABEL = "annmark.owner"
 SIGNAL_BASE = 128
+NOBODY = 65534
 
 
 @cache
@@ -41,31 +42,47 @@ def remove(container: str) -> None:
         engine().api.remove_container(container, force=True)
 
 
+def _ordinary_user(job: Job) -> str:
+    """The caller, or nobody in place of root, with an entry in the job's own `passwd`."""
+    uid, gid = (os.getuid(), os.getgid()) if os.getuid() else (NOBODY, NOBODY)
+    (job.folder / "passwd").write_text(f"annmark:x:{uid}:{gid}::/:/bin/sh\n")
+    job.log.touch()
+    for path in (job.log.parent, job.log):
+        os.chown(path, uid, gid)
+    return f"{uid}:{gid}"
+
+
 class Container:
-    def __init__(self, image: str, job: Job, shared_memory: str | None) -> None:
+    def __init__(self, image: str, job: Job, wanted: Environment) -> None:
         self.job = job
         self.name = f"annmark-{job.folder.name.rpartition('.')[2]}"
         try:
-            self._start(image, shared_memory)
+            self._start(image, wanted)
         except BaseException as error:
             remove(self.name)
             if isinstance(error, docker.errors.APIError):
                 raise TrialError("unavailable", f"no container: {error.explanation}") from error
             raise
 
-    def _start(self, image: str, shared_memory: str | None) -> None:
+    def _start(self, image: str, wanted: Environment) -> None:
         job, work = self.job, str(self.job.folder / "work")
+        user, accounts = f"{os.getuid()}:{os.getgid()}", []
+        if wanted.ordinary_user:
+            user = _ordinary_user(job)
+            accounts = [Mount("/etc/passwd", str(job.folder / "passwd"), "bind", read_only=True)]
         self.container = engine().containers.create(
             image,
             job.arguments,
             name=self.name,
-            entrypoint="/opt/annmark/bin/python",
+            entrypoint="python3" if wanted.image else "/opt/annmark/bin/python",
+            working_dir=str(job.folder / "code"),  # Python imports from it
             environment=job.variables,
             labels={OWNER_LABEL: this_owner()},
-            user=f"{os.getuid()}:{os.getgid()}",
+            user=user,
             mounts=[
                 *(Mount(str(p), str(p), "bind", read_only=True) for p in (job.folder, *job.reads)),
                 Mount(work, work, "bind"),
+                *accounts,
             ],
             read_only=True,
             network_mode="none",
@@ -74,7 +91,7 @@ class Container:
             cpuset_cpus=",".join(map(str, job.cpus)),
             mem_limit=job.memory_limit,
             memswap_limit=job.memory_limit,
-            shm_size=shared_memory,
+            shm_size=wanted.shared_memory,
             log_config=LogConfig(type="none"),
             init=True,
             stdin_open=True,

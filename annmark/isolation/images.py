@@ -2,7 +2,6 @@
 
 import logging
 import os
-import platform
 import shutil
 import ssl
 import subprocess
@@ -14,9 +13,10 @@ import docker
 import docker.errors
 
 from annmark.digest import digest
+from annmark.isolation import programs
 from annmark.isolation.containers import Container, engine
 from annmark.isolation.machine import this_machine
-from annmark.isolation.sandbox import Job, environment_key, install_error
+from annmark.isolation.sandbox import Job, environment_key, install_error, processor
 from annmark.model import Algorithm, InputError
 
 DEFAULT_BASE = "python:3.11-bookworm"
@@ -31,7 +31,7 @@ class Image:
         self.library = algorithm.environment.library
         # The processor is part of the tag because hnswlib compiles for the one at hand.
         key = digest(environment_key(algorithm), this_machine().cpu)[:16]
-        self.tag = f"annmark-{self.library.lower()}:{key}"
+        self.tag = algorithm.environment.image or f"annmark-{self.library.lower()}:{key}"
 
     def is_ready(self) -> bool:
         return bool(engine().api.images(self.tag, quiet=True))
@@ -45,6 +45,12 @@ class Image:
         return f"{self.tag}@{self.identity}"
 
     def install(self, dockerfile: Path, base: str = DEFAULT_BASE) -> None:
+        if self.algorithm.environment.image:
+            if self.is_ready():
+                return
+            raise install_error(
+                self.library, f"the engine has no image {self.tag}; build or pull it"
+            )
         log.info("Building the image %s from %s", self.tag, base)
         packages = " ".join(self.algorithm.environment.system_packages)
         proxies = {name: os.environ[name] for name in PROXIES if name in os.environ}
@@ -55,6 +61,7 @@ class Image:
             trusted = ssl.get_default_verify_paths().cafile
             (context / "trusted.pem").write_bytes(Path(trusted).read_bytes() if trusted else b"")
             self._download(context, base)
+            programs.fetch(self.algorithm.environment, context / "programs")
             try:
                 built, _ = engine().images.build(
                     path=folder,
@@ -70,18 +77,17 @@ class Image:
         built.tag(self.tag.partition(":")[0], "latest")
 
     def launch(self, job: Job) -> Container:
-        return Container(self.identity, job, self.algorithm.environment.shared_memory)
+        return Container(self.identity, job, self.algorithm.environment)
 
     def _download(self, context: Path, base: str) -> None:
         python, glibc = _describe(base)
         wanted = self.algorithm.environment.python
         if wanted and not f"{python}.".startswith(f"{wanted}."):
             raise install_error(self.library, f"it needs Python {wanted}, but {base} has {python}")
-        machine = platform.machine().replace("arm64", "aarch64")
         tags = ["manylinux2014"] + [f"manylinux_2_{minor}" for minor in range(5, glibc + 1)]
         command = [
             *(sys.executable, "-m", "pip", "download", "--no-deps", "--python-version", python),
-            *(f"--platform={tag}_{machine}" for tag in tags),
+            *(f"--platform={tag}_{processor()}" for tag in tags),
             *("--requirement", str(context / "pins.txt"), "--dest", str(context / "packages")),
         ]
         done = subprocess.run(command, capture_output=True, text=True)

@@ -28,7 +28,7 @@ class Job:
 
     @property
     def arguments(self) -> list[str]:
-        return ["-s", "-P", "-u", "-m", "annmark_worker", str(self.folder)]
+        return ["-s", "-u", "-m", "annmark_worker", str(self.folder)]
 
     @property
     def variables(self) -> dict[str, str]:
@@ -76,13 +76,17 @@ class Sandbox(Protocol):
 
 def environment_key(algorithm: Algorithm) -> str:
     wanted = algorithm.environment
-    return digest(algorithm.pins, wanted.python, wanted.system_packages)[:16]
+    packages = wanted.system_packages + wanted.conda_packages
+    return digest(algorithm.pins, wanted.python, packages)[:16]
+
+
+def processor() -> str:
+    return platform.machine().lower().replace("amd64", "x86_64").replace("arm64", "aarch64")
 
 
 def platform_obstacle(algorithm: Algorithm, system: str = sys.platform) -> str | None:
     """Why the library cannot be had here, if it cannot."""
-    machine = platform.machine().lower().replace("amd64", "x86_64").replace("arm64", "aarch64")
-    here, wanted = f"{system}-{machine}", algorithm.environment
+    here, wanted = f"{system}-{processor()}", algorithm.environment
     if wanted.platforms and here not in wanted.platforms:
         return f"{wanted.library} is built for {' and '.join(wanted.platforms)}, not {here}"
     return None

@@ -19,6 +19,7 @@ from annmark.digest import digest
 from annmark.files import atomic, cache_folder
 from annmark.isolation.machine import this_machine
 from annmark.isolation.owners import end_processes
+from annmark.isolation.programs import host_files
 from annmark.isolation.sandbox import Job, environment_key, install_error
 from annmark.model import Algorithm
 
@@ -41,7 +42,8 @@ class Venv:
 
     @property
     def identity(self) -> str:
-        return digest(self.receipt.read_text())
+        programs = filter(None, host_files(self.algorithm.environment).values())
+        return digest(self.receipt.read_text(), *(path.read_bytes() for path in programs))
 
     def install(self) -> None:
         with FileLock(f"{self.folder}.lock"):
@@ -88,7 +90,7 @@ class LocalProcess:
         }
         with job.log.open("ab") as errors:
             self.popen = subprocess.Popen(
-                [python, *job.arguments],
+                [python, "-P", *job.arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,

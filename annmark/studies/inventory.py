@@ -27,14 +27,13 @@ def install(
     base_image: str | None = None,
     catalogs: Iterable[str | Path] = (),
 ) -> dict[str, TrialError | None]:
-    """Prepare environments, for all algorithms by default. Gives each one's failure, or None."""
-    catalog = Catalog(catalogs)
-    wanted = [
-        read_algorithm(catalog, name) for name in list(algorithms) or algorithm_names(catalog)
-    ]
+    """Prepare environments, by default all that can run here. Gives each one's failure, or None."""
+    catalog, named = Catalog(catalogs), list(algorithms)
+    wanted = [read_algorithm(catalog, name) for name in named or algorithm_names(catalog)]
     if base_image and isolation == "venv":
         raise InputError("--base-image is for --isolation docker")
     chosen = choice.choose("docker" if base_image else isolation, wanted)
+    wanted = wanted if named else choice.possible(wanted, chosen)
     ready = choice.prepare(wanted, chosen, dockerfile(catalog), base_image)
     return {name: got if isinstance(got, TrialError) else None for name, got in ready.items()}
 
@@ -61,12 +60,13 @@ def dataset_inventory(catalog: Catalog) -> list[dict[str, Any]]:
 
 
 def _describe(algorithm: Algorithm) -> dict[str, Any]:
-    installed = ["venv"] if Venv(algorithm).is_ready() else []
+    obstacle = choice.obstacle(algorithm, "venv")
+    installed = ["venv"] if Venv(algorithm).is_ready() and not obstacle else []
     with suppress(InputError):  # no engine
         installed += ["docker"] if Image(algorithm).is_ready() else []
     return {
         "name": algorithm.name,
         "metrics": list(algorithm.metrics),
         "installed": installed,
-        "unavailable": None if installed else choice.obstacle(algorithm, "venv"),
+        "unavailable": None if installed else obstacle,
     }

@@ -1,0 +1,201 @@
+"""What the pgvector adapters share."""
+
+import json
+import os
+import shutil
+import struct
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from psycopg import Connection, adapt, pq, sql
+
+from .postgres_clauses import Column, where
+from .postgres_server import Server, memory_setting
+
+OPERATORS = {
+    "euclidean": ("<->", "vector_l2_ops"),
+    "cosine": ("<=>", "vector_cosine_ops"),
+    "ip": ("<#>", "vector_ip_ops"),
+    "hamming": ("<~>", "bit_hamming_ops"),
+}
+MOST_DIMENSIONS, MOST_BITS = 2000, 64000
+ROW_BYTES = 64  # beside a row's values
+BLOCK_ROWS = 4096
+OWN_FILES = """
+    SELECT pg_relation_filepath(oid) FROM pg_class
+    WHERE oid >= 16384 AND relkind IN ('r', 'i', 't') ORDER BY oid
+"""
+Restriction = tuple[bytes, list[bytes | None], list[int]]  # a statement, its values, all formats
+
+
+class PgvectorIndex:
+    method: str
+
+    def __init__(self, metric: str, threads: int, workdir: Path) -> None:
+        self.operator, self.operator_class = OPERATORS[metric]
+        self.binary, self.threads = metric == "hamming", threads
+        self.cpus = sorted(os.sched_getaffinity(0))
+        self.server = Server(workdir / "data")
+        self.attributes: dict[str, dict[str, NDArray]] = {}
+        self.columns: dict[str, Column] = {}
+        self.statements: dict[str, bytes] = {}
+
+    def describe(self, columns: dict[str, dict[str, NDArray]]) -> None:
+        self.attributes = columns
+        for number, (name, parts) in enumerate(columns.items()):
+            self.columns[name] = Column(f"c{number}", str(parts["values"].dtype), "starts" in parts)
+
+    def create(self, vectors: NDArray, options: dict[str, int], size: int, memory: int) -> None:
+        """`size` is the index's likely size, and `memory` what its build may use."""
+        self.shape, self.options = vectors.shape, options
+        described = sum(a.nbytes for parts in self.attributes.values() for a in parts.values())
+        # Pages may be half empty, and those that are never used take no memory.
+        self.cached = 2 * (size + vectors.nbytes + described + ROW_BYTES * len(vectors))
+        # This connection stays open: its backend's peak memory is read after the build.
+        db = self._start()
+        with db.transaction():
+            self._create_table(db)
+            self._copy(db, vectors)
+            _set(db, "maintenance_work_mem", memory_setting(memory))
+            self._create_index(db)
+            self.relations = [path for (path,) in db.execute(OWN_FILES)]
+        self._open(db)
+
+    def configure(self, **settings: Any) -> None:
+        for db in self.connections:
+            for name, value in settings.items():
+                _set(db, f"{self.method}.{name}", "off" if value is False else value)
+
+    def search(self, query: NDArray, k: int) -> NDArray:
+        return self.search_within(query, k, self.everything)
+
+    def restrict(self, tree: list[Any] | None) -> Restriction:
+        values: list[Any] = [None, None]  # the query and k
+        condition = where(tree, self.columns, values) if tree else "true"
+        if condition not in self.statements:
+            self.statements[condition] = self._prepare(condition, len(values))
+        texts = adapt.Transformer().dump_sequence(values, [adapt.PyFormat.TEXT] * len(values))[2:]
+        given = [None if text is None else bytes(text) for text in texts]
+        return self.statements[condition], given, [1, 0] + [0] * len(given)
+
+    def search_within(self, query: NDArray, k: int, restriction: Restriction) -> NDArray:
+        statement, values, formats = restriction
+        values = [self._encoded(query), b"%d" % k, *values]
+        found = _checked(self.line.exec_prepared(statement, values, formats, 1)).get_value(0, 0)
+        return np.frombuffer(found, ">i4")[6::2]  # after a header, each id follows its length
+
+    def reopen(self) -> None:
+        """Each core has a connection of its own, whose backend stays warm between passes."""
+        core = min(os.sched_getaffinity(0))
+        self.line = self.connections[1 + self.cpus.index(core)].pgconn
+        token = b"%d" % os.getpid()
+        if self.line.exec_params(b"SELECT $1::text", [token]).get_value(0, 0) != token:
+            raise RuntimeError("an earlier searcher was ended in the middle of a query")
+
+    def save(self, folder: Path) -> None:
+        """The table and its index, without the empty database around them."""
+        self.connections[0].execute("CHECKPOINT")
+        for file in self._files():
+            shutil.copyfile(file, folder / file.name)
+        columns = {name: astuple(column) for name, column in self.columns.items()}
+        facts = [self.shape, self.options, self.cached, self.relations, columns]
+        (folder / "facts.json").write_text(json.dumps(facts))
+
+    def load(self, folder: Path, dimension: int) -> None:
+        """Make the same table and index empty, and put the saved files in their place."""
+        facts = json.loads((folder / "facts.json").read_text())
+        self.shape, self.options, self.cached, self.relations, columns = facts
+        self.columns = {name: Column(*fields) for name, fields in columns.items()}
+        with self._start() as db, db.transaction():
+            self._create_table(db)
+            self._create_index(db)
+            if [path for (path,) in db.execute(OWN_FILES)] != self.relations:
+                raise RuntimeError("this server numbers its files otherwise than the saved ones")
+        self.server.stop()
+        database = (self.server.folder / self.relations[0]).parent
+        for file in folder.glob("[0-9]*"):
+            self.server.own(shutil.copyfile(file, database / file.name))
+        self._open(self._start())
+
+    def _start(self) -> Connection:
+        self.server.start(self.threads, self.cached)
+        db = self.server.connect()
+        db.execute("CREATE EXTENSION IF NOT EXISTS vector")
+        [(version,)] = db.execute("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
+        if tuple(map(int, version.split(".")[:2])) < (0, 8):
+            raise RuntimeError(f"pgvector is {version}; iterative scans need 0.8 or later")
+        return db
+
+    def _create_table(self, db: Connection) -> None:
+        width = self.shape[1] * (8 if self.binary else 1)
+        kind, most = ("bit", MOST_BITS) if self.binary else ("vector", MOST_DIMENSIONS)
+        if width > most:
+            raise ValueError(f"pgvector indexes at most {most} dimensions, not {width}")
+        self.header = struct.pack(">i", width) if self.binary else struct.pack(">hh", width, 0)
+        columns = "".join(f", {column.name} {column.type}" for column in self.columns.values())
+        db.execute(
+            f"CREATE TABLE items (id int4, embedding {kind}({width}){columns}) "
+            f"WITH (parallel_workers = {self.threads - 1})"
+        )
+        db.execute("ALTER TABLE items ALTER embedding SET STORAGE PLAIN")
+
+    def _copy(self, db: Connection, vectors: NDArray) -> None:
+        """Frozen rows are visible to any server, which lets the files be loaded into another."""
+        with db.cursor().copy("COPY items FROM STDIN (FORMAT binary, FREEZE)") as copy:
+            copy.set_types(["int4", "bytea", *(column.type for column in self.columns.values())])
+            for start in range(0, len(vectors), BLOCK_ROWS):
+                stop = min(len(vectors), start + BLOCK_ROWS)
+                cells = [c.cells(self.attributes[n], start, stop) for n, c in self.columns.items()]
+                encoded = map(self._encoded, vectors[start:stop])
+                for row in zip(range(start, stop), encoded, *cells, strict=True):
+                    copy.write_row(row)
+
+    def _create_index(self, db: Connection) -> None:
+        options = ", ".join(f"{name} = {{}}" for name in self.options)
+        text = f"CREATE INDEX ann ON items USING {self.method} (embedding {self.operator_class})"
+        db.execute(sql.SQL(f"{text} WITH ({options})").format(*self.options.values()))
+
+    def _open(self, db: Connection) -> None:
+        [(rows,)] = db.execute("SELECT count(*) FROM items")
+        if rows != self.shape[0]:
+            raise RuntimeError(f"the table holds {rows} rows of {self.shape[0]}")
+        self.connections = [db, *(self.server.connect() for _ in self.cpus)]
+        self.line = db.pgconn
+        self.everything = self.restrict(None)
+        # The server holds these files in shared buffers. Mapped here, they count as its memory.
+        self.held = [np.memmap(file, mode="r") for file in self._files() if file.stat().st_size]
+
+    def _files(self) -> list[Path]:
+        """Each relation's forks and segments."""
+        paths = [self.server.folder / path for path in self.relations]
+        return [file for p in paths for file in (p, *p.parent.glob(f"{p.name}[._]*"))]
+
+    def _prepare(self, condition: str, parameters: int) -> bytes:
+        name = f"search{len(self.statements)}"
+        nearest = f"ORDER BY embedding {self.operator} $1 LIMIT $2"
+        for db in self.connections:
+            statement = f"SELECT ARRAY(SELECT id FROM items WHERE {condition} {nearest})"
+            _checked(db.pgconn.prepare(name.encode(), statement.encode()))
+        # Plans are generic, so this one holds for any values.
+        explain = f"EXPLAIN (COSTS off) EXECUTE {name}({', '.join(['NULL'] * parameters)})"
+        plan = "\n".join(line for (line,) in self.connections[0].execute(explain))
+        never_true = "One-Time Filter: false" in plan and "Scan" not in plan
+        if not never_true and ("Index Scan using ann" not in plan or "Sort" in plan):
+            raise RuntimeError(f"PostgreSQL would not search the index:\n{plan}")
+        return name.encode()
+
+    def _encoded(self, vector: NDArray) -> bytes:
+        return self.header + (vector if self.binary else vector.astype(">f4")).tobytes()
+
+
+def _set(db: Connection, name: str, value: Any) -> None:
+    db.execute("SELECT set_config(%s, %s, false)", [name, str(value)])
+
+
+def _checked(result: pq.abc.PGresult) -> pq.abc.PGresult:
+    if result.status not in (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK):
+        raise RuntimeError(result.get_error_message())
+    return result
