@@ -1,6 +1,6 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -15,6 +15,9 @@ def command(
     superseded: Annotated[
         bool, Option("--all", help="Include replaced builds and old failures.")
     ] = False,
+    columns: Annotated[
+        Literal["annmark", "ann-benchmarks"], Option(help="Whose columns to write.")
+    ] = "annmark",
     as_json: Json = False,
     recompute: Recompute = False,
 ) -> None:
@@ -22,7 +25,7 @@ def command(
     from annmark.report.experiments import read_results
     from annmark.report.export import export
 
-    rows = export(read_results(results, dataset, k, superseded=superseded), output)
+    rows = export(read_results(results, dataset, k, superseded=superseded), output, columns)
     print(f"Wrote {len(rows):,} rows to {output}", file=sys.stderr)
     if as_json:
         print_json({"output": str(output), "rows": len(rows)})

@@ -2,38 +2,66 @@
 
 import csv
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from annmark.files import atomic
-from annmark.model import Experiment, InputError
+from annmark.model import Convention, Experiment, InputError, Memory, label
 from annmark.report.rows import Row, failure_row, point_row, unsupported_rows
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def export(experiments: Iterable[Experiment], output: str | Path) -> list[Row]:
+def export(
+    experiments: Iterable[Experiment], output: str | Path, columns: Convention = "annmark"
+) -> list[Row]:
     """Replace `output`, whose suffix chooses the format. Gives the rows that it wrote."""
     output = Path(output)
     if not (write := WRITERS.get(output.suffix.lower())):
         raise InputError(f"{output}: the name must end in one of {', '.join(WRITERS)}")
-    rows = [
-        row
-        for experiment in experiments
-        for row in (
-            *(point_row(point, experiment) for point in experiment.points),
-            *(failure_row(failure, experiment) for failure in experiment.failures),
-            *unsupported_rows(experiment),
-        )
-    ]
-    columns = dict.fromkeys(column for row in rows for column in row)
-    rows = [columns | row for row in rows]
+    rows_of = _own_rows if columns == "annmark" else _ann_benchmarks_rows
+    rows = [row for experiment in experiments for row in rows_of(experiment)]
+    blank = dict.fromkeys(column for row in rows for column in row)
+    rows = [blank | row for row in rows]
     with atomic(output) as draft:
         write(rows, draft)
     return rows
+
+
+def _own_rows(experiment: Experiment) -> Iterator[Row]:
+    yield from (point_row(point, experiment) for point in experiment.points)
+    yield from (failure_row(failure, experiment) for failure in experiment.failures)
+    yield from unsupported_rows(experiment)
+
+
+def _ann_benchmarks_rows(experiment: Experiment) -> Iterator[Row]:
+    """The columns of its data_export.py. What is not measured here stays empty."""
+    for point in (point for point in experiment.points if point.mode != "paced"):
+        build, answers, latency = point.build, point.answers, point.timing.latency
+        size = None if build.memory.retained is None else _held_kib(build.memory)
+        yield {
+            "algorithm": point.curve + ("-batch" if point.mode == "batch" else ""),
+            "parameters": label(point.curve, build.recipe.params, answers.setting.search),
+            "count": answers.task.k,
+            "k-nn": answers.ann_benchmarks_recall.value,
+            **dict.fromkeys(("epsilon", "largeepsilon", "rel")),
+            "qps": point.qps,
+            **{p: latency and getattr(latency, p) for p in ("p50", "p95", "p99")},
+            **dict.fromkeys(("p999", "distcomps")),
+            "build": build.seconds,
+            "candidates": None,
+            "indexsize": size,
+            "queriessize": size and size / point.qps,
+            "dataset": experiment.name,
+        }
+
+
+def _held_kib(memory: Memory) -> float:
+    """Its index size is the growth of the process, not the size of a saved index."""
+    return ((memory.retained or 0) + (memory.mapped or 0)) / 1024
 
 
 def _write_json(rows: list[Row], path: Path) -> None:
