@@ -50,6 +50,13 @@ def command(
     queries: Annotated[int | None, Option(help="Use a seeded sample of this many queries.")] = None,
     results: Results = RESULTS,
     catalog: Catalogs = None,
+    definitions: Annotated[
+        str | None, Option(metavar="DIR", help="Run the ann-benchmarks wrappers in this folder.")
+    ] = None,
+    requirements: Annotated[
+        str | None, Option(metavar="FILE", help="The pip requirements of those wrappers.")
+    ] = None,
+    image: Annotated[str | None, Option(help="Or a Docker image that they run in.")] = None,
     isolation: IsolationWish = None,
     timeout: Annotated[
         float | None, Option(help="Seconds for one build or pass; -1 for no limit. Default: 7200.")
@@ -87,10 +94,12 @@ def command(
         return
     from annmark.catalog.folders import Catalog
     from annmark.cli.printing import print_summary, print_table
+    from annmark.model import InputError
     from annmark.report.outputs import write_outputs
     from annmark.report.selectivity import families, winners
     from annmark.report.summary import summarise
     from annmark.studies.config import Sweep
+    from annmark.studies.definitions import with_definitions
     from annmark.studies.sweep import run
 
     if parallelism != 1:
@@ -123,11 +132,27 @@ def command(
     }
     changes = {name: value for name, value in given.items() if value is not None}
     sweep = sweep.changed(**changes | ({"timeout": None} if timeout == -1 else {}))
+    catalogs = list(catalog or ())
+    if definitions:
+        sweep, made = with_definitions(
+            sweep,
+            definitions,
+            algorithm or (),
+            requirements=requirements,
+            image=image,
+            disabled=run_disabled,
+            catalogs=catalogs,
+        )
+        catalogs.append(made)
+    elif requirements or image:
+        raise InputError("--requirements and --image are for --definitions")
+    elif algorithm:
+        sweep = sweep.only(algorithm)
     typed = sys.argv[2:] if sys.argv[1:2] == ["run"] else sys.argv[1:]
     outcome = run(
-        sweep.only(algorithm) if algorithm else sweep,
+        sweep,
         results,
-        catalogs=catalog or (),
+        catalogs=catalogs,
         force=force,
         scheduler=scheduler,
         command=shlex.join(["annmark", "run", *(word for word in typed if word != "--json")]),
