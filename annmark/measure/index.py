@@ -67,9 +67,24 @@ class Index:
     def describe(self, columns: Columns) -> None:
         self.worker.ask("describe", self.setup_timeout, columns=stage_columns(columns, self.inputs))
 
-    def build(self, vectors: dict[str, Any], timeout: float | None) -> tuple[float, Memory]:
-        done = self.worker.ask("build", timeout, vectors=vectors, params=self.recipe.params)
+    def build(
+        self, vectors: dict[str, Any], timeout: float | None, rows: NDArray | None = None
+    ) -> tuple[float, Memory]:
+        """On all the vectors, or on some `rows`, which the index then numbers from 0."""
+        only = {} if rows is None else self._handed(rows=rows)
+        done = self.worker.ask("build", timeout, vectors=vectors, params=self.recipe.params, **only)
         return done["seconds"], msgspec.convert(done["memory"], Memory)
+
+    def reserve(self, total: int) -> None:
+        self.worker.ask("reserve", self.setup_timeout, total=total)
+
+    def add(self, vectors: dict[str, Any], rows: NDArray, ids: NDArray) -> float:
+        """Gives the seconds that it took, as `remove` does."""
+        files = self._handed(rows=rows, ids=ids)
+        return self.worker.ask("add", self.timeout, vectors=vectors, **files)
+
+    def remove(self, ids: NDArray) -> float:
+        return self.worker.ask("remove", self.timeout, **self._handed(ids=ids))
 
     def save(self) -> tuple[Path, int]:
         folder = self.worker.job.folder / "work" / "saved"
@@ -111,6 +126,16 @@ class Index:
     def shortlist(self, workload: Workload, search: Params, rows: NDArray) -> NDArray:
         return self._query("shortlist", workload, search, rows)["ids"]
 
+    def trace(self, workload: Workload, search: Params, k: int | None = None) -> dict[str, NDArray]:
+        rows = np.arange(workload.task.queries)
+        return self._query("trace", workload, search, rows, k=k or workload.task.k)
+
+    def _handed(self, **numbers: NDArray) -> dict[str, str]:
+        """As files, which the next call replaces."""
+        for name, array in numbers.items():
+            np.save(self.inputs / f"{name}.npy", array.astype(np.int64))
+        return {name: str(self.inputs / f"{name}.npy") for name in numbers}
+
     def _filters(
         self, workload: Workload, rows: NDArray, overfetch: float | None
     ) -> dict[str, Any] | None:
@@ -137,7 +162,7 @@ class Index:
         queries = self.inputs / f"{workload.task.digest}.npy"
         if not queries.exists():
             np.save(queries, np.ascontiguousarray(workload.queries, self.recipe.dtype))
-        options |= {"queries": str(queries), "rows": rows.tolist(), "k": workload.task.k}
+        options = {"queries": str(queries), "rows": rows.tolist(), "k": workload.task.k} | options
         self.worker.ask(command, self.timeout, **options)
         with np.load(self.worker.job.folder / "work" / "result.npz") as result:
             return {name: v if v.ndim else v.item() for name, v in dict(result).items()}

@@ -71,6 +71,27 @@ class Describing(Protocol):
 
 
 @runtime_checkable
+class Updating(Protocol):
+    def add(self, vectors: NDArray, ids: NDArray) -> None:
+        """Each id was removed earlier, or is the next unused one; `build` used 0 to its length."""
+
+    def remove(self, ids: NDArray) -> None:
+        """These ids are all present. The others keep their numbers."""
+
+
+@runtime_checkable
+class Reserving(Protocol):
+    def reserve(self, total: int) -> None:
+        """Comes before `build` where updates follow: how many vectors it and `add` get in all."""
+
+
+@runtime_checkable
+class Tracing(Protocol):
+    def trace(self, queries: NDArray, k: int) -> dict[str, NDArray]:
+        """What searches do, such as the rows `scanned`, with an entry per query. Not timed."""
+
+
+@runtime_checkable
 class Reopening(Protocol):
     def reopen(self) -> None:
         """Called in a forked searcher, to renew what a fork cannot share, such as a connection."""

@@ -6,6 +6,7 @@ import os
 import platform
 import random
 import time
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from threadpoolctl import ThreadpoolController
 from . import loops, process, searchers
 from .asking import Load, Plain, Searcher, Within
 from .filtering import Native, Post
-from .protocols import Adapter, Batching, Reopening, Reranking, Saving
+from .protocols import Adapter, Batching, Reopening, Reranking, Reserving, Saving, Tracing, Updating
 
 ADAPTER_MODULE = "annmark_algorithm.adapter"
 
@@ -44,7 +45,7 @@ class Session:
         return {
             "abilities": [
                 ability.__name__
-                for ability in (Batching, Reranking, Saving)
+                for ability in (Batching, Reranking, Reserving, Saving, Tracing, Updating)
                 if isinstance(self.adapter, ability)
             ],
             "python": platform.python_version(),
@@ -52,10 +53,10 @@ class Session:
             "cpus": process.allowed_cpus(),
         }
 
-    def build(self, vectors: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
-        # Copy-on-write: an adapter may edit its input, and the file stays as it is.
-        vectors["shape"] = tuple(vectors["shape"])
-        mapped = np.asarray(np.memmap(mode="c", **vectors))
+    def build(
+        self, vectors: dict[str, Any], params: dict[str, Any], rows: str | None = None
+    ) -> dict[str, Any]:
+        mapped = _read(vectors, rows)
         mapped.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE].sum()  # reading is not building
         meter = process.MemoryMeter()
         with meter.sampling():
@@ -70,6 +71,15 @@ class Session:
             "mapped": meter.mapped(Path(vectors["filename"]), self.workdir),
         }
         return {"seconds": seconds, "memory": memory}
+
+    def reserve(self, total: int) -> None:
+        self.adapter.reserve(total)
+
+    def add(self, vectors: dict[str, Any], rows: str, ids: str) -> float:
+        return self._update(self.adapter.add, _read(vectors, rows), np.load(ids))
+
+    def remove(self, ids: str) -> float:
+        return self._update(self.adapter.remove, np.load(ids))
 
     def save(self, folder: str) -> None:
         Path(folder).mkdir()
@@ -127,6 +137,17 @@ class Session:
         candidates = self.adapter.shortlist(np.load(queries, mmap_mode="r")[rows], k)
         np.savez(self.job / "work" / "result.npz", **loops.pack(candidates, len(candidates[0])))
 
+    def trace(self, queries: str, rows: list[int], k: int) -> None:
+        self._use(1, threads=1)
+        traced = self.adapter.trace(np.asarray(np.load(queries, mmap_mode="r")[rows]), k)
+        np.savez(self.job / "work" / "result.npz", **traced)
+
+    def _update(self, change: Callable[..., None], *arguments: NDArray) -> float:
+        self._use(len(self.cpus), threads=len(self.cpus))
+        began = time.perf_counter()
+        change(*arguments)
+        return time.perf_counter() - began
+
     def _serial(self, searcher: Searcher, load: Load) -> loops.Pass:
         self._use(1, threads=1)
         search = loops.warm_up(
@@ -174,6 +195,14 @@ class Session:
             process.pin(self.cpus[-cores:])
             process.settle()
             self.in_use = (cores, threads)
+
+
+def _read(vectors: dict[str, Any], rows: str | None) -> NDArray:
+    """All the vectors, or those whose numbers are in the file `rows`."""
+    # Copy-on-write: an adapter may edit its input, and the file stays as it is.
+    vectors["shape"] = tuple(vectors["shape"])
+    mapped = np.asarray(np.memmap(mode="c", **vectors))
+    return mapped[np.load(rows)] if rows else mapped
 
 
 def _nudged(queries: NDArray) -> NDArray:

@@ -1,0 +1,36 @@
+"""The rows of a dataset in the order of one of their attributes."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from annmark.data.tables import find_column
+from annmark.model import Dataset, InputError
+
+ROW = "row"
+
+
+def plain_column(dataset: Dataset, name: str) -> pa.Array:
+    """One value a row. Unless a column has that name, `row` is the row's number."""
+    table = dataset.table("attributes")
+    table = pa.table({}) if table is None else table
+    if not (own := find_column(table, name)):
+        if name == ROW:
+            return pa.array(np.arange(dataset.corpus.rows))
+        raise InputError(
+            f"{dataset.corpus.name} has no column {name!r}; it has "
+            f"{', '.join(table.column_names) or 'none'}, and `{ROW}` is the order of the file"
+        )
+    values = table[own].combine_chunks()
+    if pa.types.is_nested(values.type):
+        raise InputError(
+            f"{dataset.corpus.name}: {own} holds {values.type}; name a column with one value a row"
+        )
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+
+
+def rising_order(values: pa.Array) -> NDArray:
+    """Rows without a value come first, and equal ones keep their order."""
+    order = pc.array_sort_indices(values, null_placement="at_start")
+    return order.to_numpy().astype(np.int64)
