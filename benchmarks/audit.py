@@ -31,6 +31,12 @@ from annmark.studies.score import summarise
 
 K, SAMPLE, LOGGED, NIGHTS = 10, 500, 10_000, 30
 TODAY, DAY = np.datetime64("2025-01-01", "s"), 86_400
+# A process that loads the libraries and makes the pass. Less a warm pass, that is the start-up.
+COLD_PASS = f"""
+import sys, numpy, scipy.special, annmark.cli, annmark.studies.audit, annmark.exact
+base, queries = (numpy.load(path, mmap_mode="r") for path in sys.argv[1:])
+annmark.exact.nearest(base, queries[:{SAMPLE}], "euclidean", {K})
+"""
 
 
 def seconds(action, repeats):
@@ -83,9 +89,9 @@ def speed(options):
             *("--attributes", folder / "documents.parquet", "--history", folder / "audits"),
             *("--slice", "age", "--slice", "tenant", "--sample", SAMPLE),
         )
-        imports = "annmark.cli, annmark.studies.audit, scipy.special, jinja2"
-        start = seconds(command("-c", f"import {imports}"), options.repeats)
         exact = seconds(partial(nearest, base, queries[:SAMPLE], "euclidean", K), options.repeats)
+        cold = command("-c", COLD_PASS, options.base, options.queries)
+        start = seconds(cold, options.repeats) - exact
         whole = seconds(audit, options.repeats)
     print(
         f"audit of {SAMPLE} queries over {base.shape} {base.dtype}: {whole:.2f} s; exact pass "

@@ -149,6 +149,8 @@ def _diagnose(
     onset = int(np.argmax(profile > 0))
     newcomers = [name for name in every if not any(name in one for one in named[:onset])]
     hit = (_hardest_hit(fitted) or tuple(newcomers)) if confined else ()
+    if not confined and fitted[OVERALL][0] > CLEAR * fitted[OVERALL][1]:
+        lead, fall = OVERALL, fitted[OVERALL][0]
     before = every[lead].level(profile, fall)
     return Decay(
         signal, shape, confined, hit, onset, lead or None, shown(before), shown(before - fall)

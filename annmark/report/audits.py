@@ -58,7 +58,8 @@ def audit_charts(audit: Audit) -> list[Chart]:
     charts = history_charts(recalls, times, x, Axis(audit.score.metric), rules)
     if history[-1].cost:
         costs = [one.cost for one in history if one.cost]
-        charts += history_charts(costs, [one.time for one in history if one.cost], x, Axis("cost"))
+        times = [one.time for one in history if one.cost]
+        charts += history_charts(costs, times, x, Axis("cost"), signal="cost")
     return charts
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from annmark.metrics.decay import Decay
+from annmark.metrics.decay import Decay, Signal
 from annmark.metrics.slices import Breakdown
 from annmark.report.charts import Axis, Chart, Rule, Series, Value
 from annmark.report.slices import estimate_dot
@@ -40,20 +40,23 @@ def history_charts(
     x: Axis,
     y: Axis,
     rules: Sequence[Rule] = (),
+    signal: Signal = "recall",
 ) -> list[Chart]:
-    """The mean, and a chart for each split with the slices that are lowest now."""
+    """The mean, and a chart for each split with the slices that are worst now."""
     dots = [estimate_dot(t, one.overall, "mean") for t, one in zip(times, readings, strict=True)]
     charts = [Chart(f"{y.title} over time", x, y, [Series("mean", dots)], rules)]
     for split in readings[-1].splits:
-        lowest = sorted(split.slices, key=lambda part: part.estimate.high)[:MOST_CURVES]
+        worst = sorted(
+            split.slices, key=lambda p: p.estimate.high if signal == "recall" else -p.estimate.low
+        )[:MOST_CURVES]
         curves = {
-            part.label: f"{split.name}: {part.label}" for part in split.slices if part in lowest
+            part.label: f"{split.name}: {part.label}" for part in split.slices if part in worst
         }
         named = list(zip(times, (one.named() for one in readings), strict=True))
         series = [
             Series(label, [estimate_dot(t, one[name], name) for t, one in named if name in one])
             for label, name in curves.items()
         ]
-        subtitle = f"the lowest {len(curves)} slices" * (len(curves) < len(split.slices))
+        subtitle = f"the worst {len(curves)} slices" * (len(curves) < len(split.slices))
         charts.append(Chart(f"{y.title} by {split.name}", x, y, series, rules, subtitle))
     return charts

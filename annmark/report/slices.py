@@ -112,7 +112,8 @@ def slice_chart(split: Split, overall: Slice, metric: str) -> Chart:
 
 def estimate_dot(x: Value, part: Slice, name: str) -> Dot:
     own = part.estimate
-    hover = f"{name}\n{with_interval(own)}\n{part.queries:,} queries"
+    cost = f"{own.value:,.4g} ({own.low:,.4g} to {own.high:,.4g})"
+    hover = f"{name}\n{cost if own.high > 1 else with_interval(own)}\n{part.queries:,} queries"
     return Dot(x, own.value, hover, (own.low, own.high))
 
 
