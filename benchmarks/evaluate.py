@@ -3,11 +3,12 @@
 Usage: python benchmarks/evaluate.py [--peers PYTHON] [--queries 7000] [--depth 1000] [--ties]
 
 PYTHON is an interpreter that has ranx and pytrec-eval-terrier. Each tool runs as a new process,
-in turns, after one untimed run on small files that fills ranx's cache of compiled code.
+in turns, after one untimed run on small files that caches bytecode and ranx's compiled code.
 """
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -76,6 +77,7 @@ def main():
         if options.only in (None, name)
     }
     with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=folder)
         small = write_files(Path(folder), 20, 100, options.ties)
         for command in tools.values():
             timed(command, small)

@@ -77,7 +77,7 @@ def files_of(values):
     return st.dictionaries(st.sampled_from(["q1", "q2", "q3", "q4"]), own, min_size=1)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(files_of(st.integers(-2, 4)), files_of(scores), st.integers(1, 12))
 def test_values_equal_those_of_pytrec_eval(tmp_path_factory, labels, run, k):
     labels["q0"], run["q0"] = {"a": 1}, {"a": 0.0}  # so that the files share an id

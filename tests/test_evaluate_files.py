@@ -55,6 +55,8 @@ def test_parquet_gzip_and_small_blocks(save, tmp_path, monkeypatch):
     assert rows(read_labels(save("a.gz", gzip.compress(messy.encode())))) == LABELS
     with pytest.raises(InputError, match="line 7: 2 fields"):
         read_labels(save("cut", messy + "9 0"))
+    with pytest.raises(InputError, match="line 7: the grade 'high'"):
+        read_labels(save("word", messy + "9 0 a high"))
 
 
 @pytest.mark.parametrize(

@@ -71,14 +71,16 @@ def found_places(labels: Pairs, run: Pairs) -> Places:
 def _ranks(run: Pairs, rows: NDArray) -> NDArray:
     """By falling score, as a 32-bit float; equal scores by falling id, byte by byte."""
     with np.errstate(over="ignore"):
-        bits = (run.value.astype(np.float32) + np.float32(0)).view(np.int32)  # -0 becomes 0
-    first = run.question.astype(np.int64) << 32
-    keys = first + (2**31 - 1)
-    keys -= bits ^ ((bits >> 31) & 0x7FFFFFFF)  # as integers that are ordered like the floats
+        scores = run.value.astype(np.float32)
+    scores += 0  # -0 becomes 0
+    bits = scores.view(np.uint32)
+    np.bitwise_xor(bits, 0x7FFFFFFF, out=bits, where=scores >= 0)  # rising as the scores fall
+    keys = np.left_shift(run.question, 32, dtype=np.int64)
+    keys |= bits
     ordered = keys if (keys[1:] >= keys[:-1]).all() else np.sort(keys)
     wanted = keys[rows]
     ahead = np.searchsorted(ordered, wanted)
-    ranks = ahead - np.searchsorted(ordered, first[rows])
+    ranks = ahead - np.searchsorted(ordered, wanted >> 32 << 32)
 
     # Only ties that hold a relevant document need their ids compared.
     tied = np.searchsorted(ordered, wanted, "right") - ahead > 1

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 
 from annmark.model import InputError
 
-BLOCK_LETTERS = 1 << 20
+BLOCK_LETTERS = 1 << 19
+IDS = {"query", "document"}
 
 
 def first_fields(path: Path) -> list[str]:
@@ -25,7 +27,10 @@ def first_fields(path: Path) -> list[str]:
 
 
 def read_fields(path: Path, layout: list[str], wanted: list[str]) -> pa.Table:
-    """The wanted fields as text, and `line`. Whatever follows the layout on a line is ignored."""
+    """The wanted fields, and `line`. Whatever follows the layout on a line is ignored.
+
+    Ids are text. So is a field of numbers that holds anything else, for the caller to judge.
+    """
 
     def read(start: tuple[int, bytes]) -> pa.Table:
         before, block = start
@@ -36,10 +41,17 @@ def read_fields(path: Path, layout: list[str], wanted: list[str]) -> pa.Table:
                 f"`{' '.join(layout)}` are expected; fix or remove it"
             )
         columns = {name: pc.take(pieces, 2 * (firsts + layout.index(name))) for name in wanted}
-        return pa.table({**columns, "line": before + lines})
+        for name in columns.keys() - IDS:
+            with suppress(pa.ArrowInvalid):
+                columns[name] = columns[name].cast(pa.float64())
+        return pa.table({**columns, "line": (before + lines).astype(np.uint32)})
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return pa.concat_tables(pool.map(read, _blocks(path)))
+        parts = list(pool.map(read, _blocks(path)))
+    if len({part.schema for part in parts}) > 1:
+        text = pa.schema([*((name, pa.string()) for name in wanted), ("line", pa.uint32())])
+        parts = [part.cast(text) for part in parts]
+    return pa.concat_tables(parts)
 
 
 def _blocks(path: Path) -> Iterator[tuple[int, bytes]]:
