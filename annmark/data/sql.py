@@ -77,7 +77,7 @@ class Database:
                 raise Refusal(f"{problem}; write one SQL expression, such as year < 1990")
             statements = parsed["statements"]
             node = statements[0]["node"].get("where_clause")
-            if not node or statements != self._around(node)["statements"]:
+            if len(statements) > 1 or statements[0]["node"] != self._select(node):
                 raise Refusal("it is more than one expression; give only what follows WHERE")
             yield node
 
@@ -88,6 +88,7 @@ class Database:
         rows = self._rows("SELECT json_deserialize_sql(text) FROM texts")
         return [text.removeprefix("SELECT 1 WHERE ") for (text,) in rows]
 
+    @refusing()
     def load(self, attributes: pa.Table, queries: pa.Table) -> dict[str, str]:
         """Gives the attributes' types. Their rows are copied only if a scan needs them."""
         self._waiting = _numbered(attributes)
@@ -138,8 +139,10 @@ class Database:
 
     def _around(self, node: object) -> Node:
         (statement,) = self._statement["statements"]
-        select = statement["node"] | {"where_clause": node}
-        return self._statement | {"statements": [statement | {"node": select}]}
+        return self._statement | {"statements": [statement | {"node": self._select(node)}]}
+
+    def _select(self, node: object) -> Node:
+        return self._statement["statements"][0]["node"] | {"where_clause": node}
 
     def _rows(self, sql: str) -> list[Any]:
         with refusing():
