@@ -9,6 +9,8 @@ from annmark.catalog.folders import Catalog, unknown
 from annmark.documents import read_yaml
 from annmark.model import METRIC_NAMES, Algorithm, Environment, Frozen, InputError, Knob
 
+SNIPPET = "snippet.py.in"  # no part of the adapter, so editing it voids no result
+
 
 class Manifest(Frozen, frozen=True):
     metrics: tuple[str, ...]
@@ -34,10 +36,11 @@ def read_algorithm(catalog: Catalog, name: str) -> Algorithm:
     for metric in manifest.metrics:
         if metric not in METRIC_NAMES:
             raise unknown("metric", metric, METRIC_NAMES, str(path))
+    apart = (path, path.with_name(SNIPPET))
     sources = {
         file.relative_to(path.parent).as_posix(): file.read_bytes()
         for file in sorted(path.parent.rglob("*"))
-        if file.is_file() and file != path and not _is_litter(file.relative_to(path.parent))
+        if file.is_file() and file not in apart and not _is_litter(file.relative_to(path.parent))
     }
     if "adapter.py" not in sources:
         raise InputError(f"{path.parent}: there is no adapter.py beside algorithm.yml")

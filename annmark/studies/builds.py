@@ -8,7 +8,7 @@ from annmark.digest import digest
 from annmark.measure.bench import Bench, OutOfTimeError
 from annmark.measure.duel import speed_ratios
 from annmark.measure.trial import Entry, Trial, work_on
-from annmark.model import Build, Mode, Params, label
+from annmark.model import Build, Mode, Params, Workload, label
 from annmark.studies.budget import Budget
 from annmark.studies.curve import scouting_sample, walk_on
 from annmark.studies.plan import Cell
@@ -26,8 +26,12 @@ class Candidate:
     turned: Params  # the knobs that differ from their defaults
     build: Build
     aimed: dict[float, Entry]  # for each level that it reaches, the fastest setting
-    top: float  # the best recall seen
+    closest: Entry  # the best recall seen
     search_seconds: float
+
+    @property
+    def top(self) -> float:
+        return self.closest.recall.value
 
 
 @dataclass(frozen=True)
@@ -61,10 +65,11 @@ class Climb:
     tried: set[str] = field(default_factory=set)
     ties: set[tuple[str, float]] = field(default_factory=set)
     futile: set[tuple[str, bool]] = field(default_factory=set)
+    queries: Workload | None = None  # to scout on, in place of a sample of the bench's
 
-    def start(self) -> None:
-        """Scout the default build."""
-        if first := self._scout({}, max(self.levels), slowest=0):
+    def start(self, turned: Params | None = None, slowest: float = 0) -> None:
+        """Scout the default build, or one `turned` from it, down to some QPS."""
+        if first := self._scout(turned or {}, max(self.levels), slowest):
             self.champions = dict.fromkeys(self.levels, first)
 
     def improve(self) -> None:
@@ -75,13 +80,18 @@ class Climb:
                 continue
             held = [level for level, champion in self.champions.items() if champion is parent]
             bar = parent.aimed.get(max(held)) if self.accept(parent.build) else None
-            rival = self._scout(turn.turned, max(held), HOPELESS * bar.qps if bar else 0)
+            near = bar.search if bar and len(self.levels) == 1 else None
+            rival = self._scout(turn.turned, max(held), HOPELESS * bar.qps if bar else 0, near)
             won = rival and self._challenge(rival)
             if not won and turn.knob != next(iter(self._knobs)):
                 self.futile.add((turn.knob, turn.upward))
 
     def params(self, turned: Params) -> Params:
         return self.cell.build_space(self.bench.workload.dataset.corpus, turned).values
+
+    @property
+    def _scouting(self) -> Workload:
+        return self.queries or scouting_sample(self.bench.workload)
 
     @property
     def _knobs(self) -> dict[str, Range]:
@@ -101,18 +111,23 @@ class Climb:
                     if fresh and (knob, turn.upward) not in self.futile:
                         yield turn
 
-    def _scout(self, turned: Params, goal: float, slowest: float) -> Candidate | None:
+    def _scout(
+        self, turned: Params, goal: float, slowest: float, near: Params | None = None
+    ) -> Candidate | None:
+        """A setting `near` the goal saves the walk up from the cheapest."""
+
         def scout(trial: Trial) -> Candidate | None:
             (space,) = self.cell.search_spaces(workload.dataset.corpus, params, workload.task.k)
             walk = walk_on(trial, workload, self.mode, space)
-            if not walk.climb(goal, slowest):
+            found = near and walk.least_effort(walk.nearest(near), goal, slowest)
+            if not found and not walk.climb(goal, slowest):
                 return None
             aimed = {level: entry for level in self.levels if (entry := walk.aim(level))}
-            top = max(entry.recall.value for entry in walk.entries)
+            closest = max(walk.entries, key=lambda entry: entry.recall.value)
             seconds = sum(workload.task.queries / entry.qps for entry in walk.entries)
-            return Candidate(turned, trial.build, aimed, top, seconds)
+            return Candidate(turned, trial.build, aimed, closest, seconds)
 
-        workload, params = scouting_sample(self.bench.workload), self.params(turned)
+        workload, params = self._scouting, self.params(turned)
         self.tried.add(digest(params))
         try:
             return work_on(self.bench, self.cell.algorithm, params, scout, self._spare())
@@ -148,7 +163,7 @@ class Climb:
 
     def _spare(self) -> float:
         """The seconds left, less what the champions' curves will take on all queries."""
-        scale = self.bench.workload.task.queries / scouting_sample(self.bench.workload).task.queries
+        scale = self.bench.workload.task.queries / self._scouting.task.queries
         slowest = max((c.search_seconds for c in self.champions.values()), default=0)
         return self.budget.left - 2 * scale * slowest
 

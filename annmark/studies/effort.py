@@ -45,6 +45,11 @@ class Walk:
             self.seen[key] = self.probe(search)
         return self.seen[key]
 
+    def nearest(self, search: Params) -> Params:
+        """Another build's setting, within this one's ranges."""
+        free = self.space.free
+        return self.space.values | {n: min(r.high, max(r.low, search[n])) for n, r in free.items()}
+
     def climb(self, goal: float = SATURATED, slowest: float = 0) -> list[Entry]:
         """From the cheapest setting, turn whichever knob buys the most recall for its time."""
         here = self.at(self.space.values | {name: r.low for name, r in self.space.free.items()})
@@ -77,6 +82,8 @@ class Walk:
     def aim(self, level: float) -> Entry | None:
         """The fastest setting that just reaches a recall."""
         start = fastest_at(self.entries, level)
+        if not self.space.free:
+            return start
         best = start and self.least_effort(start.search, level)
         for name, span in list(self.space.free.items())[1:]:
             for turn in (span.down, span.up):
