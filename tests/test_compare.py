@@ -75,6 +75,8 @@ def test_a_neighbours_stalls_are_left_out_but_a_librarys_own_count():
 
     assert standing([50, 90, 70]).over(standing([95, 60, 80])).value == pytest.approx(1)
     assert standing([50, 51, 49]).over(standing([100, 102, 98])).value == pytest.approx(0.5)
+    doubtful = standing([40, 60, 50]).over(standing([100, 90, 95]))
+    assert doubtful.value == pytest.approx(1) and doubtful.low < 0.5
 
 
 def test_sides_share_one_heat_and_no_build_and_a_rerun_builds_nothing(dataset, tmp_path):

@@ -17,6 +17,8 @@ from annmark.store import shelf
 from annmark.studies.curve import walk_on
 from annmark.studies.entrants import Entrant, Stable, scout
 
+SURE = 0.999  # that stalls are a library's own; on a busy machine they make the clock wild
+
 
 @dataclass
 class Standing:
@@ -51,12 +53,21 @@ class Standing:
         return Estimate(wall.value, wall.low, max(wall.high, geometric(self.steady).high))
 
     def over(self, other: "Standing", confidence: float = 0.95) -> Estimate | None:
-        """The QPS ratio. Stalls are left out, unless the clock shows them to be one side's own."""
+        """The QPS ratio, without stalls unless they are one side's own. In doubt, it spans both."""
         if not self.wall or not other.wall:
             return None
         wall = geometric(self.wall, other.wall, confidence)
         steady = geometric(self.steady, other.steady, confidence)
-        return steady if wall.low <= steady.value <= wall.high else wall
+        stalls = geometric(self._stalling, other._stalling, SURE)
+        if not stalls.low <= 1 <= stalls.high:
+            return wall
+        if wall.low <= steady.value <= wall.high:
+            return steady
+        return Estimate(steady.value, min(steady.low, wall.low), max(steady.high, wall.high))
+
+    @property
+    def _stalling(self) -> list[float]:
+        return np.divide(self.steady, self.wall).tolist()
 
 
 def race(
