@@ -4,11 +4,13 @@ from .report.export import export as export
 from .report.outputs import write_report as write_report
 from .report.plot import plot as plot
 from .report.summary import summarise as summarise
+from .studies.audit import audit as audit
 from .studies.config import Grid as Grid
 from .studies.config import Sweep as Sweep
 from .studies.contract import check as check
 from .studies.importing import import_dataset as import_dataset
 from .studies.inventory import install as install
 from .studies.inventory import inventory as inventory
+from .studies.score import score as score
 from .studies.sweep import run as run
 from .studies.truth import truth as truth

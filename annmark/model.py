@@ -20,6 +20,7 @@ Convention = Literal["annmark", "ann-benchmarks"]
 Status = Literal["error", "crash", "timeout", "out-of-memory", "unavailable", "inconsistent"]
 Purpose = Literal["scouting", "own", "shared", "comparison"]
 Strategy = Literal["native", "post", "scan"]
+Relation = Literal["ignore", "agree", "oppose", "uniform", "zipf"]
 FilterForm = Literal["rows", "labels", "clauses"]
 Columns = dict[str, dict[str, NDArray]]  # `values`, `null`, and for a list column `starts`
 Params = dict[str, Any]
@@ -348,6 +349,7 @@ class Run(Record, frozen=True):
     command: str
     untried: tuple[str, ...] = ()
     unsupported: dict[str, str] = {}  # why an algorithm cannot filter natively
+    slices: str | None = None  # a digest of those that are stored beside it
     caveats: dict[str, str] = {}
     ceiling: dict[str, Estimate] = {}  # what exact search scores on the relevance labels
 
@@ -387,6 +389,7 @@ class Experiment:
     run: Run
     points: list[Point]
     failures: list[Failure]
+    arrays: Callable[[Record], dict[str, NDArray] | None] = lambda record: None  # stored beside it
 
 
 def curve_name(algorithm: str, strategy: Strategy | None) -> str:

@@ -2,7 +2,6 @@
 
 Usage:
   python benchmarks/truth.py speed METRIC BASE.npy [QUERIES.npy]   (without: held out of the base)
-  python benchmarks/truth.py filtered METRIC BASE.npy [QUERIES.npy]
   python benchmarks/truth.py scale SCRATCH_FOLDER                  (writes and removes 3.8 GB)
 
 faiss is given float32 vectors, already normalised for cosine; annmark gets the file as it is.
@@ -13,7 +12,6 @@ import statistics
 import tempfile
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -86,34 +84,6 @@ def speed(options):
     print(f"same distances: {(ours == theirs).mean():.4%}; faiss nearer: {(theirs < ours).sum()}")
 
 
-def filtered(options):
-    """Many predicates, each with 10 queries and 1% of the rows, from a pool of threads."""
-    base, queries = load(options)
-    peer_base, peer_queries, peer_metric = for_faiss(base, queries, options.metric)
-    index = faiss.IndexFlat(base.shape[1], peer_metric)
-    index.add(peer_base)
-    rng = np.random.default_rng(0)
-    masks = [rng.random(len(base), np.float32) < 0.01 for _ in range(200)]
-    rows = [np.flatnonzero(mask) for mask in masks]
-    bitmaps = [np.packbits(mask, bitorder="little") for mask in masks]
-
-    def ours(i):
-        nearest(base, queries[10 * i :][:10], options.metric, K, rows=rows[i], threads=1)
-
-    def theirs(i):
-        faiss.omp_set_num_threads(1)
-        selector = faiss.IDSelectorBitmap(bitmaps[i])
-        index.search(peer_queries[10 * i :][:10], K, params=faiss.SearchParameters(sel=selector))
-
-    with ThreadPoolExecutor(options.threads) as pool:
-        compare(
-            f"{len(masks)} filters",
-            lambda: list(pool.map(ours, range(len(masks)))),
-            lambda: list(pool.map(theirs, range(len(masks)))),
-            options.repeats,
-        )
-
-
 def scale(options):
     """Time and private memory (resident, less mapped files) over a mapped 10M x 96 file."""
     rng, peak, done = np.random.default_rng(0), [0], threading.Event()
@@ -144,7 +114,7 @@ def scale(options):
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     modes = parser.add_subparsers(required=True)
-    for action in (speed, filtered, scale):
+    for action in (speed, scale):
         mode = modes.add_parser(action.__name__)
         mode.set_defaults(action=action)
         if action is not scale:

@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from making import brief_sweep, clustered, run_in, write_algorithm
 
-from annmark import InputError, export, import_dataset, run, summarise
+from annmark import InputError, export, import_dataset, read_results, run, summarise, write_report
 from annmark.metrics.leaks import Gate
+from annmark.report.tables import tables
 from annmark.worker import filtering
 from annmark.worker.matches import Matches
 
@@ -152,3 +153,19 @@ def test_the_gate_agrees_with_set_intersection(predicates):
     which, rows = np.divmod(np.arange(20 * len(predicates)), 20)
     expected = [row in set.intersection(*predicates[p]) for p, row in zip(which, rows, strict=True)]
     assert Gate(matches).allows(which, rows).tolist() == expected
+
+
+def test_a_sweep_leads_with_the_slice_that_its_mean_hides(dataset, tmp_path):
+    methods = """
+    def search(self, query, k):
+        found = super().search(query, k)
+        return found[found % 10 != 3]
+    """
+    write_algorithm(tmp_path / "catalog", "unfair", methods)
+    run_in(tmp_path, dataset, ["unfair"], slices=["tenant"], levels=[0.8], modes=["batch"])
+    summary = summarise(*read_results(tmp_path / "results"))
+    assert "worst is t3 at 0.000" in summary.alerts[0]
+    assert tables(summary)[0].rows[0][1].startswith("0.000 (tenant: t3) to 1.000; mean")
+    assert json.dumps(summary.to_json(), allow_nan=False)
+    write_report(tmp_path / "results", tmp_path / "page.html")
+    assert "worst is t3" in (tmp_path / "page.html").read_text()

@@ -17,6 +17,7 @@ from annmark.cli.options import (
     Where,
     print_json,
 )
+from annmark.cli.scoring import Slices, Strata
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,8 @@ def command(
     strategy: Annotated[
         list[str] | None, Option(help="native, post or scan; repeats. Default: all three.")
     ] = None,
+    slices: Slices = None,
+    strata: Strata = None,
     mode: Annotated[
         list[str] | None, Option(help="serial, batch or paced; repeats. Default: the first two.")
     ] = None,
@@ -115,6 +118,8 @@ def command(
         "filters": filters,
         "ladder": ladder,
         "strategies": strategy,
+        "slices": slices,
+        "strata": strata,
         "modes": ["batch"] if batch else mode,
         "rates": rate,
         "budget": budget,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +13,8 @@ from annmark.data.index import Index, is_indexable, json_values
 from annmark.data.matching import Matcher
 from annmark.data.trees import Tree
 from annmark.exact import nearest
-from annmark.model import Dataset, Filters, InputError, Neighbours
+from annmark.model import Dataset, Filters, InputError, Neighbours, Relation
 
-Relation = Literal["ignore", "agree", "oppose", "uniform", "zipf"]
 RUNGS = (0.001, 0.01, 0.1, 0.5)
 TOLERANCE = 1.6  # a predicate may match this many times more or fewer rows than its rung says
 LEAST_MATCHES = 10

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annmark.data.checks import count_zero_vectors
-from annmark.data.predicates import filters_digest
+from annmark.data.tallies import filters_digest
 from annmark.digest import digest
 from annmark.exact import distances
 from annmark.measure.relevance import labels_digest

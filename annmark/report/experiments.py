@@ -85,7 +85,7 @@ def assemble(store: Store, superseded: bool = False) -> list[Experiment]:
                 [p for p in shown if is_current(p.build.recipe, place)], keys
             )
             failed = _unresolved([f for f in failed if is_current(f.recipe, place)], shown, keys)
-        experiments.append(Experiment(name, run, shown, failed))
+        experiments.append(Experiment(name, run, shown, failed, store.arrays))
     return experiments
 
 

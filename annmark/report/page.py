@@ -11,9 +11,16 @@ from annmark.files import atomic
 from annmark.model import InputError
 from annmark.report.charts import Chart
 from annmark.report.figures import Figures
-from annmark.report.tables import Table
 
 ASSETS = Path(__file__).parent / "assets"
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    best: frozenset[tuple[int, int]] = frozenset()  # row and column
 
 
 @dataclass(frozen=True)

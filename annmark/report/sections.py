@@ -10,6 +10,7 @@ from annmark.report.plot import Fronts
 from annmark.report.provenance import provenance, reproduction
 from annmark.report.relevance import relevance_section
 from annmark.report.selectivity import crossing_charts, families, family_name, winners
+from annmark.report.slices import slice_section
 from annmark.report.summary import Summary, summarise
 from annmark.report.tables import NOT_REACHED, Table, failure_lines, tables
 from annmark.report.wording import (
@@ -48,6 +49,7 @@ def _sections(summary: Summary, runs: Sequence[Run]) -> list[Section]:
     return [
         _answer(summary),
         *(section for section in _evidence(experiment) if section.charts),
+        *_slices(summary),
         *filter(None, [relevance_section(experiment)]),
         *([_failures(summary)] if experiment.failures else []),
         provenance(experiment),
@@ -123,6 +125,15 @@ def _evidence(experiment: Experiment) -> list[Section]:
         Section("Latency", charts=latency),
         Section("Build time and memory", charts=costs),
     ]
+
+
+def _slices(summary: Summary) -> list[Section]:
+    metric = recall_name(summary.experiment.run)
+    parts = [
+        slice_section(found, metric, f"{point.curve} {configuration(point)}")
+        for point, found in summary.sliced()
+    ]
+    return [Section("Slices", parts=parts)] if parts else []
 
 
 def _failures(summary: Summary) -> Section:

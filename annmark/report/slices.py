@@ -3,8 +3,7 @@
 from annmark.metrics.slices import Breakdown, Slice, Split
 from annmark.model import Estimate
 from annmark.report.charts import Axis, Chart, Dot, Rule, Series, Value
-from annmark.report.page import Section
-from annmark.report.tables import Table
+from annmark.report.page import Section, Table
 from annmark.report.wording import share
 
 

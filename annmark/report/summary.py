@@ -1,5 +1,6 @@
 """The answer that an experiment gives: QPS at each recall level, and the operating point."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,10 +9,13 @@ from typing import Any, get_args
 import msgspec
 
 from annmark.metrics.fronts import fastest_at
+from annmark.metrics.slices import Breakdown
+from annmark.metrics.slicing import Slicing
 from annmark.model import Experiment, Mode, Point, curve_name
 from annmark.report.operating_point import OperatingPoint, operating_point, projection_method
 from annmark.report.rows import failure_row, point_row
-from annmark.report.wording import FAULTS, FLAGS, recall_definition
+from annmark.report.slices import headline, skew_notes
+from annmark.report.wording import FAULTS, FLAGS, recall_definition, recall_name
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Summary:
     fastest: dict[Mode, dict[str, dict[float, Point | None]]]  # by mode, algorithm and level
     operating: dict[str, OperatingPoint]
     notes: list[str]
+    slices: dict[str, Breakdown]  # of the quoted points, by their answers
 
     def winner(self, mode: Mode, level: float) -> Point | None:
         reached = (point for levels in self.fastest[mode].values() if (point := levels[level]))
@@ -37,13 +42,27 @@ class Summary:
         return [
             f"LEAK: {name} returned up to {count:,} rows that break the predicate in one pass"
             for name, count in self.leaks.items()
+        ] + [
+            f"{point.curve}: {headline(found, recall_name(self.experiment.run))}"
+            for point, found in self.sliced()
+            if found.widest()
         ]
+
+    def sliced(self) -> Iterator[tuple[Point, Breakdown]]:
+        """For each curve, the slices of its setting at the lowest level, where they differ most."""
+        for levels in next(iter(self.fastest.values()), {}).values():
+            points = (point for _, point in sorted(levels.items()) if point)
+            if (point := next(points, None)) and point.answers.id in self.slices:
+                yield point, self.slices[point.answers.id]
 
     def to_json(self) -> dict[str, Any]:
         run = self.experiment.run
 
         def row(point: Point | None) -> dict[str, Any] | None:
-            return point_row(point, self.experiment) if point else None
+            found = point and self.slices.get(point.answers.id)
+            splits = {split.name: split.slices for split in found.splits} if found else {}
+            slices = {"slices": msgspec.to_builtins(splits)} if splits else {}
+            return point_row(point, self.experiment) | slices if point else None
 
         def operating(found: OperatingPoint) -> dict[str, Any]:
             projection = found.projection
@@ -108,9 +127,19 @@ def summarise(experiment: Experiment) -> Summary:
         name: operating_point([p for p in experiment.points if p.curve == name], run)
         for name in curves(experiment.points, "batch")
     }
-    summary = Summary(experiment, fastest, operating, [])
+    quoted = [p for own in fastest.values() for levels in own.values() for p in levels.values()]
+    quoted += [found.measured for found in operating.values()]
+    summary = Summary(experiment, fastest, operating, [], _slices(experiment, filter(None, quoted)))
     summary.notes.extend(_notes(summary))
     return summary
+
+
+def _slices(experiment: Experiment, points: Iterable[Point]) -> dict[str, Breakdown]:
+    slicing = experiment.run.slices and Slicing.from_arrays(experiment.arrays(experiment.run))
+    if not slicing or not experiment.points or modes_of(experiment) == ["paced"]:
+        return {}
+    stored = {point.answers.id: experiment.arrays(point.answers) for point in points}
+    return {key: slicing.break_down(arrays["hits"]) for key, arrays in stored.items() if arrays}
 
 
 def _notes(summary: Summary) -> Iterator[str]:
@@ -142,6 +171,9 @@ def _notes(summary: Summary) -> Iterator[str]:
             f"{run.corpus.zero_vectors:,} base vectors and {run.task.zero_queries:,} queries are "
             "zero. Their cosine to everything counts as 0, so any answer to a zero query is right."
         )
+    for _, sliced in itertools.islice(summary.sliced(), 1):
+        yield from skew_notes(sliced)
+        yield "Settings are chosen by their plain mean recall, whatever the slices and strata."
     for name, caveat in run.caveats.items():
         yield f"{name}: {caveat}"
     if facts := run.task.filters:

@@ -1,25 +1,17 @@
 """A summary as rows of words."""
 
-from dataclasses import dataclass
-
 from annmark.model import Failure, Point, Run, curve_name, label
 from annmark.report.operating_point import Projection
+from annmark.report.page import Table as Table
+from annmark.report.slices import recall_cell, with_interval
 from annmark.report.summary import Summary, curves
 from annmark.report.wording import configuration, measured_on, mode_name, recall_name, share, speed
 
 NOT_REACHED = "not reached"
 
 
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    best: frozenset[tuple[int, int]] = frozenset()  # row and column
-
-
 def tables(summary: Summary) -> list[Table]:
-    run, found = summary.experiment.run, []
+    run, found = summary.experiment.run, [_slice_table(summary)] if summary.slices else []
     for mode, algorithms in summary.fastest.items():
         best = frozenset(
             (row, column)
@@ -64,7 +56,7 @@ def _operating_table(summary: Summary) -> Table:
     rows = [
         [
             name,
-            _recall(found.measured),
+            _recall(summary, found.measured),
             *([_projected(found.projection)] if found.projection else []),
         ]
         for name, found in summary.operating.items()
@@ -98,10 +90,23 @@ def _speed(point: Point | None) -> str:
     return f"{speed(qps.value)} ({spread})"
 
 
-def _recall(point: Point | None) -> str:
+def _recall(summary: Summary, point: Point | None) -> str:
     if not point:
         return NOT_REACHED
-    return f"{share(point.recall.value)} ({share(point.recall.low)} to {share(point.recall.high)})"
+    sliced = summary.slices.get(point.answers.id)
+    return recall_cell(sliced) if sliced else with_interval(point.recall)
+
+
+def _slice_table(summary: Summary) -> Table:
+    run, (mode, curves) = summary.experiment.run, next(iter(summary.fastest.items()))
+    return Table(
+        f"{recall_name(run)} across slices, at the {mode} settings whose QPS follows",
+        ["algorithm", *(f"mean >= {level:g}" for level in run.goals.levels)],
+        [
+            [name, *(_recall(summary, p) for p in levels.values())]
+            for name, levels in curves.items()
+        ],
+    )
 
 
 def _projected(projection: Projection) -> str:

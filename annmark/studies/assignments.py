@@ -4,10 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
+import numpy as np
 from humanfriendly import InvalidSize, parse_size
 
 from annmark.catalog.folders import Catalog
 from annmark.data.opening import open_dataset
+from annmark.data.slicing import check_words, make_slicing
+from annmark.digest import digest
 from annmark.isolation import choice
 from annmark.isolation.machine import this_machine, usable_cpus
 from annmark.measure.bench import Bench
@@ -47,6 +50,7 @@ def assign(sweep: Sweep, catalog: Catalog) -> list[Assignment]:
     assignments = []
     for source in sweep.sources:
         dataset = open_dataset(source.name, source.metric or sweep.metric, catalog)
+        check_words(dataset, sweep.slices)
         workloads = workloads_for(dataset, source.k or sweep.k, sweep)
         grids, filtered = sweep.grids(source), bool(workloads[0].filters)
         cells = plan(catalog, grids, filtered)
@@ -90,6 +94,11 @@ def note_run(
     unsupported: Mapping[str, str] | None = None,
 ) -> Run:
     """Record what is asked, unless the last run of this experiment asked the same."""
+    slices = (
+        make_slicing(bench.workload, sweep.slices, sweep.strata).arrays()
+        if sweep.slices or sweep.strata
+        else {}
+    )
     asked = Run(
         id="",
         created="",
@@ -102,6 +111,7 @@ def note_run(
         command=command,
         untried=tuple(untried),
         unsupported=dict(unsupported or {}),
+        slices=digest(*map(np.atleast_1d, slices.values())) if slices else None,
         caveats={each.name: each.caveat for each in algorithms if each.caveat},
         ceiling=label_metrics(bench.workload, bench.workload.truth.ids),
     )
@@ -110,7 +120,7 @@ def note_run(
         return alike[-1]
     fields = msgspec.structs.asdict(asked)
     del fields["id"], fields["created"]
-    return bench.store.add(Run, **fields)
+    return bench.store.add(Run, slices, **fields)
 
 
 def _conditions(sweep: Sweep, isolation: Isolation) -> Conditions:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, get_args
 
 import msgspec
 from msgspec import Meta
@@ -12,13 +12,22 @@ from msgspec.structs import replace
 from annmark.catalog.folders import Catalog, unknown
 from annmark.digest import digest
 from annmark.documents import read_yaml
-from annmark.model import Convention, Frozen, Goals, InputError, Mode, Params, Strategy, Wish
+from annmark.model import (
+    Convention,
+    Frozen,
+    Goals,
+    InputError,
+    Mode,
+    Params,
+    Relation,
+    Strategy,
+    Wish,
+)
 
 MAX_GRID = 10_000
 FILTER_KEYS = ("where", "filters", "ladder")
 
 Axes = Params | list[Params]  # a list is an axis; a list of mappings is a union
-Relation = Literal["ignore", "agree", "oppose", "uniform", "zipf"]
 Count = Annotated[int, Meta(ge=1)]
 Positive = Annotated[float, Meta(gt=0, lt=1e12)]
 
@@ -54,6 +63,7 @@ class Sweep(Frozen, frozen=True):
     ladder: Relation | None = None  # generated predicates
     strategies: Annotated[tuple[Strategy, ...], Meta(min_length=1)] = get_args(Strategy)
     slices: tuple[str, ...] = ()
+    strata: str | None = None  # a mix of queries, to which the slices' mean is reweighted
     queries: Count | None = None
     budget: str | Positive | None = None
     isolation: Wish = "auto"
@@ -76,6 +86,10 @@ class Sweep(Frozen, frozen=True):
             raise InputError("p99 bounds the operating point, which needs the mode batch")
         if sum(given is not None for given in (self.where, self.filters, self.ladder)) > 1:
             raise InputError("give only one of where, filters and ladder")
+        if (self.slices or self.strata) and self.convention != "annmark":
+            raise InputError(
+                "slices split the true neighbours, so they need the convention annmark"
+            )
         if self.rates and "paced" not in self.modes:
             raise InputError("rates are for the mode paced; add it to the modes")
 

@@ -6,8 +6,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from annmark.data.ladder import generate
-from annmark.data.predicates import from_dataset, from_file, from_where
+from annmark.data.tags import OWN_FILTERS
 from annmark.measure.workloads import make_workload, part, sample, selectivities
 from annmark.model import Dataset, Filters, Workload
 from annmark.studies.config import Sweep
@@ -18,6 +17,10 @@ BANDS = ("under 0.3%", "0.3% to 3%", "3% to 30%", "30% or more")
 
 def given_filters(dataset: Dataset, where: str | None, file: str | Path | None) -> Filters | None:
     """Those asked for, or else the dataset's own."""
+    if where is None and file is None and OWN_FILTERS not in dataset.tables:
+        return None
+    from annmark.data.predicates import from_dataset, from_file, from_where  # DuckDB loads slowly
+
     if where is not None:
         return from_where(dataset, where)
     return from_dataset(dataset) if file is None else from_file(dataset, Path(file))
@@ -31,7 +34,10 @@ def workloads_for(dataset: Dataset, k: int, sweep: Sweep) -> list[Workload]:
         return sample(workload, sweep.queries or workload.task.queries)
 
     if sweep.ladder:
-        rungs = [made(filters) for filters in generate(dataset, sweep.ladder, sweep.seed)]
+        from annmark.data.ladder import generate
+
+        near = make_workload(dataset, k).truth.ids if sweep.ladder in ("agree", "oppose") else None
+        rungs = [made(filters) for filters in generate(dataset, sweep.ladder, sweep.seed, near)]
         family = f"the {sweep.ladder} ladder"
         return [_named(r, family=family, band=f"about {_typical(r):.2g}%") for r in rungs]
     whole = made(given_filters(dataset, sweep.where, sweep.filters))
