@@ -8,6 +8,7 @@ from .studies.audit import audit as audit
 from .studies.config import Grid as Grid
 from .studies.config import Sweep as Sweep
 from .studies.contract import check as check
+from .studies.evaluate import evaluate as evaluate
 from .studies.importing import import_dataset as import_dataset
 from .studies.inventory import install as install
 from .studies.inventory import inventory as inventory

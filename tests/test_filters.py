@@ -1,6 +1,7 @@
 """Filters through the real worker: strategies, leaks, short answers and bands."""
 
 import json
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -159,13 +160,13 @@ def test_a_sweep_leads_with_the_slice_that_its_mean_hides(dataset, tmp_path):
     methods = """
     def search(self, query, k):
         found = super().search(query, k)
-        return found[found % 10 != 3]
+        return found[found < 1000]
     """
     write_algorithm(tmp_path / "catalog", "unfair", methods)
-    run_in(tmp_path, dataset, ["unfair"], slices=["tenant"], levels=[0.8], modes=["batch"])
+    run_in(tmp_path, dataset, ["unfair"], slices=["n@1000"], levels=[0.3], modes=["batch"])
     summary = summarise(*read_results(tmp_path / "results"))
-    assert "worst is t3 at 0.000" in summary.alerts[0]
-    assert tables(summary)[0].rows[0][1].startswith("0.000 (tenant: t3) to 1.000; mean")
+    assert "spreads by 1.000 over n" in summary.alerts[0]
+    assert re.match(r"0.000 \(n.*\) to 1.000; mean", tables(summary)[0].rows[0][1])
     assert json.dumps(summary.to_json(), allow_nan=False)
     write_report(tmp_path / "results", tmp_path / "page.html")
-    assert "worst is t3" in (tmp_path / "page.html").read_text()
+    assert "spreads by 1.000" in (tmp_path / "page.html").read_text()

@@ -6,7 +6,7 @@ from typer import Option
 
 from annmark.cli.options import RESULTS, OnlyDataset, OnlyK, Recompute, Results
 
-AXES = "recall, 1-recall@1, qps, p50, p95, p99, build, index-size, memory or peak-memory."
+AXES = "recall, 1-recall@1, ndcg@K, qps, p50, p95, p99, build, index-size, memory or peak-memory."
 SCALES = "linear, log, symlog, logit, or a2, a3... to stretch the end near 1."
 
 

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from annmark.report.relevance import relevance_tables
 from annmark.report.summary import Summary
 from annmark.report.tables import Table, failure_lines, tables
 from annmark.report.wording import recall_definition, setup
@@ -34,7 +35,7 @@ def print_summary(summary: Summary) -> None:
     print(f"\n{summary.experiment.name}: {setup(run)}\n{recall_definition(run)}\n")
     for alert in summary.alerts:
         console().print(Text(alert, "bold red"), "")
-    for table in tables(summary):
+    for table in tables(summary) + relevance_tables(summary.experiment):
         print_table(table)
     for note in summary.notes:
         print(f"Note: {note}")

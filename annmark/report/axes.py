@@ -21,6 +21,9 @@ def quantities(run: Run) -> dict[str, Quantity]:
     def estimated(title: str, of: Callable[[Point], Estimate]) -> Quantity:
         return Quantity(title, lambda p: of(p).value, 1, lambda p: (of(p).low, of(p).high))
 
+    def labelled(name: str) -> Quantity:
+        return estimated(name, lambda p: p.answers.metrics[name])
+
     def latency(name: str) -> Quantity:
         return Quantity(f"{name} latency (ms)", lambda p: getattr(p.timing.latency, name, None), -1)
 
@@ -33,6 +36,7 @@ def quantities(run: Run) -> dict[str, Quantity]:
             "1-recall@1: share of queries whose first answer is a nearest neighbour",
             lambda p: p.answers.metrics["1-recall@1"],
         ),
+        **{name: labelled(name) for name in run.ceiling},
         "qps": estimated("queries per second", lambda p: p.timing.qps),
         **{name: latency(name) for name in ("p50", "p95", "p99")},
         "build": Quantity("build time (s)", lambda p: p.build.seconds, -1),

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from annmark.digest import digest
 from annmark.model import Experiment, Run
+from annmark.report.charts import Chart
 from annmark.report.experiments import read_results
 from annmark.report.page import write_page
 from annmark.report.plot import plot
+from annmark.report.relevance import relevance_charts
 from annmark.report.sections import report_sections
-from annmark.report.selectivity import Band, crossing_charts, families, family_name
+from annmark.report.selectivity import crossing_charts, families, family_name
 from annmark.report.summary import summarise
 from annmark.store.records import Store
 
@@ -52,7 +54,10 @@ def write_outputs(experiments: Sequence[Experiment], results: Path, replace: boo
         if any(point.mode != "paced" for point in experiment.points)
     }
     for bands in families([summarise(experiment) for experiment in experiments]):
-        pictures[family_name(bands)] = partial(_draw_crossings, bands)
+        pictures[family_name(bands)] = partial(_draw, crossing_charts(bands))
+    for experiment in experiments:
+        if charts := relevance_charts(experiment):
+            pictures[f"{experiment.name}, relevance"] = partial(_draw, charts)
     for name, write in pictures.items():
         words = re.sub(r"[^\w.]+", "-", name).strip("-.")
         # Predicates may differ in punctuation alone.
@@ -64,7 +69,7 @@ def write_outputs(experiments: Sequence[Experiment], results: Path, replace: boo
     return written
 
 
-def _draw_crossings(bands: Sequence[Band], path: Path) -> None:
+def _draw(charts: Sequence[Chart], path: Path) -> None:
     from annmark.report.drawing import draw
 
-    draw(crossing_charts(bands), path)
+    draw(charts, path)

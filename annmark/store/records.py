@@ -1,12 +1,11 @@
 """Append-only results: one JSON file per record, written after any arrays that belong to it."""
 
-import logging
 import uuid
 import zipfile
 from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,7 +13,9 @@ from numpy.typing import NDArray
 
 from annmark.digest import digest
 from annmark.files import atomic
-from annmark.model import Answers, Build, Failure, Heat, InputError, Recipe, Record, Run, Timing
+from annmark.model import Answers, Build, Failure, Heat, Recipe, Record, Run, Timing
+from annmark.store import envelopes
+from annmark.store.envelopes import R
 
 FORMAT = 1
 KINDS: dict[type[Record], str] = {
@@ -24,19 +25,14 @@ KINDS: dict[type[Record], str] = {
     Answers: "answers",
     Heat: "heats",
 }
-R = TypeVar("R", bound=Record)
-log = logging.getLogger(__name__)
-
-
-class Envelope(msgspec.Struct):
-    format: int
-    record: msgspec.Raw
 
 
 class Store:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
-        self.records: dict[type, list[Any]] = {kind: self._read_all(kind) for kind in KINDS}
+        self.records: dict[type, list[Any]] = {
+            kind: envelopes.read_all(self._folder(kind), kind, FORMAT) for kind in KINDS
+        }
 
     def __len__(self) -> int:
         return sum(map(len, self.records.values()))
@@ -52,8 +48,7 @@ class Store:
         if arrays:
             with atomic(path.with_suffix(".npz")) as draft:
                 np.savez(draft, **arrays)
-        with atomic(path) as draft:
-            draft.write_bytes(msgspec.json.encode({"format": FORMAT, "record": record}))
+        envelopes.write(path.parent, record, FORMAT)
         self.records[kind].append(record)
         return record
 
@@ -100,34 +95,17 @@ class Store:
         """In the order sent, so that no record stands before what it refers to."""
         kinds = {name: kind for kind, name in KINDS.items()}
         for name, data in files.items():
-            path = Path(name)
-            kind = kinds[path.parent.name]
-            with atomic(self.folder / "records" / KINDS[kind] / path.name) as draft:
+            kind = kinds[Path(name).parent.name]
+            with atomic(path := self._folder(kind) / Path(name).name) as draft:
                 draft.write_bytes(data)
             if path.suffix == ".json":
-                self.records[kind].append(_decode(data, kind, path))
+                self.records[kind].append(envelopes.read(path, kind, FORMAT))
 
     def _path(self, record: Record) -> Path:
-        return self.folder / "records" / KINDS[type(record)] / f"{record.id}.json"
+        return self._folder(type(record)) / f"{record.id}.json"
 
-    def _read_all(self, kind: type[R]) -> list[R]:
-        records = []
-        for path in (self.folder / "records" / KINDS[kind]).glob("[!.]*.json"):
-            try:
-                records.append(_decode(path.read_bytes(), kind, path))
-            except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                log.warning("Ignoring the damaged record %s: %s", path, error)
-        return sorted(records, key=lambda record: record.created)
-
-
-def _decode(data: bytes, kind: type[R], path: Path) -> R:
-    envelope = msgspec.json.decode(data, type=Envelope)
-    if envelope.format > FORMAT:
-        raise InputError(
-            f"{path} has format {envelope.format}, and this annmark reads up to {FORMAT}. "
-            "Upgrade annmark"
-        )
-    return msgspec.json.decode(envelope.record, type=kind)
+    def _folder(self, kind: type[Record]) -> Path:
+        return self.folder / "records" / KINDS[kind]
 
 
 def recipe_key(recipe: Recipe) -> str:
