@@ -1,9 +1,9 @@
 """Does an adapter keep the contract? Named checks, through the real worker, on small data."""
 
-import logging
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 
 from annmark.catalog.algorithms import algorithm_names, read_algorithm
 from annmark.catalog.folders import Catalog
-from annmark.catalog.parameters import Space, facts_of, resolve
+from annmark.catalog.parameters import evaluate, facts_of, resolve
 from annmark.data.checks import checked_dataset
 from annmark.isolation import choice
 from annmark.isolation.machine import this_machine, usable_cpus
 from annmark.measure.bench import Bench, IndexGoneError
-from annmark.measure.index import Index
 from annmark.measure.workloads import Scored, make_workload
 from annmark.model import (
     Algorithm,
@@ -26,21 +25,28 @@ from annmark.model import (
     Frozen,
     Metric,
     Mode,
-    Params,
-    Setting,
     TrialError,
     Wish,
 )
 from annmark.store import shelf
 from annmark.store.records import Store
+from annmark.studies.contract_filters import filter_checks
+from annmark.studies.contract_subject import (
+    FAIR_RECALL,
+    HIGH_RECALL,
+    QUERIES,
+    ROWS,
+    BreachError,
+    K,
+    Subject,
+    save_and_load,
+)
 from annmark.studies.inventory import dockerfile
 
-ROWS, QUERIES, DIMENSION = 600, 40, 25  # an odd dimension fills no block or register evenly
-K, LARGE_K = 10, 100
-HIGH_RECALL, FAIR_RECALL = 0.95, 0.7
+DIMENSION = 25  # an odd dimension fills no block or register evenly
+LARGE_K = 100
 INPUT_TYPES = ("float32", "uint8", "int8")
-PACED_RATE, TIMEOUT = 2000.0, 60.0
-log = logging.getLogger(__name__)
+TIMEOUT = 60.0
 
 
 class Verdict(Frozen, frozen=True):
@@ -51,51 +57,6 @@ class Verdict(Frozen, frozen=True):
     dtype: str
     check: str
     problem: str | None
-
-
-class BreachError(Exception):
-    """The adapter answered, but wrongly."""
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A built index under test."""
-
-    bench: Bench
-    algorithm: Algorithm
-    build: Build
-
-    @property
-    def index(self) -> Index:
-        return self.bench.open(self.algorithm, self.build)
-
-    def space(self, k: int) -> Space:
-        recipe = self.build.recipe
-        facts = facts_of(recipe.corpus) | recipe.params | {"k": k}
-        return resolve(self.algorithm.search, {}, facts)
-
-    def most_effort(self, k: int) -> Params:
-        space = self.space(k)
-        return space.values | {name: knob.high for name, knob in space.free.items()}
-
-    def least_effort(self, k: int) -> Params:
-        space = self.space(k)
-        return space.values | {name: knob.low for name, knob in space.free.items()}
-
-    def ask(self, search: Params, k: int, mode: Mode, least_recall: float = 0) -> Scored:
-        """Answers, which must hold only real rows, each once."""
-        workload = make_workload(self.bench.workload.dataset, k)
-        setting = Setting(search, mode, PACED_RATE if mode == "paced" else None)
-        done = self.index.search(workload, setting, np.arange(QUERIES), warm_up=0)
-        scored, asked = Scored.of(workload, done.ids), f"{mode}, k={k}, {search}"
-        if scored.faults.invalid or scored.faults.repeated or done.surplus:
-            raise BreachError(
-                f"{scored.faults.invalid} invalid, {scored.faults.repeated} repeated and "
-                f"{done.surplus} surplus ids ({asked}); pad a short answer with -1"
-            )
-        if (recall := scored.recalls().mean()) < least_recall:
-            raise BreachError(f"recall@{k} is {recall:.3f}, below {least_recall} ({asked})")
-        return scored
 
 
 def _finds_neighbours(mode: Mode, k: int) -> Callable[[Subject], object]:
@@ -129,14 +90,6 @@ def _shortlist(subject: Subject) -> None:
         raise BreachError(f"only {listed.mean():.0%} of the answers are on the shortlist")
 
 
-def _save_and_load(subject: Subject) -> None:
-    search = subject.space(K).values
-    before = subject.ask(search, K, "serial").ids
-    subject.bench.pool.close()
-    if changed := (subject.ask(search, K, "serial").ids != before).any(axis=1).sum():
-        raise BreachError(f"{changed} of {QUERIES} answers differ after save and load")
-
-
 # Each check, with the ability that an adapter must have for it to apply.
 CHECKS: dict[str, tuple[Callable[[Subject], object], str | None]] = {
     "serial": (_finds_neighbours("serial", K), None),
@@ -146,7 +99,7 @@ CHECKS: dict[str, tuple[Callable[[Subject], object], str | None]] = {
     "k-above-effort": (_k_above_effort, None),
     "short-answers": (_short_answers, None),
     "shortlist": (_shortlist, "Reranking"),
-    "save-and-load": (_save_and_load, "Saving"),
+    "save-and-load": (save_and_load, "Saving"),
 }
 
 
@@ -157,15 +110,12 @@ def check(
     catalog, named = Catalog(catalogs), list(algorithms)
     wanted = [read_algorithm(catalog, name) for name in named or algorithm_names(catalog)]
     chosen = choice.choose(isolation, wanted)
-    for algorithm in [] if named else list(wanted):
-        if reason := choice.obstacle(algorithm, chosen):
-            log.warning("Leaving out %s: %s", algorithm.name, reason)
-            wanted.remove(algorithm)
+    wanted = wanted if named else choice.possible(wanted, chosen)
     sandboxes = choice.prepare(wanted, chosen, dockerfile(catalog))
     conditions = Conditions(this_machine(), chosen, min(2, len(usable_cpus())), None)
     verdicts = []
     for algorithm in wanted:
-        for metric, dtype in _cases(algorithm):
+        for metric, dtype in [(m, d) for m in algorithm.metrics for d in _dtypes(algorithm, m)]:
             workload = make_workload(_dataset(metric, dtype), K)
             with (
                 tempfile.TemporaryDirectory() as results,
@@ -176,12 +126,10 @@ def check(
     return verdicts
 
 
-def _cases(algorithm: Algorithm) -> Iterator[tuple[Metric, str]]:
+def _dtypes(algorithm: Algorithm, metric: Metric) -> list[str]:
     """The host converts any other input to a declared type, so an adapter never meets it."""
-    dtypes = [dtype for dtype in INPUT_TYPES if dtype in algorithm.dtypes] or ["float32"]
-    for metric in algorithm.metrics:
-        for dtype in ["uint8"] if metric == "hamming" else dtypes:
-            yield metric, dtype
+    declared = [dtype for dtype in INPUT_TYPES if dtype in algorithm.dtypes] or ["float32"]
+    return ["uint8"] if metric == "hamming" else declared
 
 
 def _dataset(metric: Metric, dtype: str) -> Dataset:
@@ -203,22 +151,32 @@ def _dataset(metric: Metric, dtype: str) -> Dataset:
 
 
 def _examine(bench: Bench, algorithm: Algorithm) -> Iterator[tuple[str, str | None]]:
-    params = resolve(algorithm.build, {}, facts_of(bench.workload.dataset.corpus)).values
-    build = bench.build(algorithm, params)
+    facts = facts_of(bench.workload.dataset.corpus)
+    algorithm = replace(algorithm, filters=evaluate(algorithm.filters, facts))
+    build = bench.build(algorithm, resolve(algorithm.build, {}, facts).values)
     yield "build", None if build else bench.failures[-1].message
     if not build:
         return
     subject = Subject(bench, algorithm, build)
     try:
-        for name, (examine, ability) in CHECKS.items():
+        for name, examine in _checks(subject):
             try:
-                if ability is None or subject.index.can(ability):
-                    examine(subject)
-                    yield name, None
+                examine()
+                yield name, None
             except (BreachError, TrialError) as error:
                 yield name, str(error)
-            except IndexGoneError:
-                yield name, "the index is gone, and no saved copy of it loads"
-                return
+    except IndexGoneError:
+        yield name, "the index is gone, and no saved copy of it loads"
     finally:
-        shelf.discard(build.id)
+        for made in bench.store.all(Build):
+            shelf.discard(made.id)
+
+
+def _checks(subject: Subject) -> Iterator[tuple[str, Callable[[], object]]]:
+    abilities = [None, *subject.index.facts["abilities"]]
+    for name, (examine, ability) in CHECKS.items():
+        if ability in abilities:
+            yield name, partial(examine, subject)
+    corpus = subject.build.recipe.corpus
+    if corpus.dtype == _dtypes(subject.algorithm, corpus.metric)[0]:  # once a metric
+        yield from filter_checks(subject, "Saving" in abilities)
