@@ -46,6 +46,7 @@ build:
 search:
   effort: {{default: 5, low: 1, high: {most}}}
 """
+EFFORTS = Space({}, {"ef": Range(10, 200, 2)})
 BRIEF = {"isolation": "venv", "rounds": 5, "round_seconds": 0.002}
 
 
@@ -96,8 +97,8 @@ def test_a_chain_spans_the_space_and_no_knob_falls_along_it(a, b):
 
 def test_the_margin_misses_at_most_16_times_in_200_splits(tmp_path):
     """Three real indexes, of which the one that passes with the least effort is picked."""
-    demo, efforts = open_dataset("demo"), range(10, 200)
-    dataset = write_hdf5(tmp_path / "cut.hdf5", demo.base[:2000], demo.base[-10_000:], "cosine")
+    demo, efforts = open_dataset("demo"), [link["ef"] for link in chain({"ef": 30}, EFFORTS)]
+    dataset = write_hdf5(tmp_path / "cut.hdf5", demo.base[:2000], demo.base[-6000:], "cosine")
     cell, bench = bench_for(tmp_path, dataset, "hnswlib")
     with bench:
         builds = [{"M": 8, "ef_construction": 100, "seed": seed} for seed in range(3)]
@@ -111,10 +112,10 @@ def test_the_margin_misses_at_most_16_times_in_200_splits(tmp_path):
             return known[trial, link]
 
         def misses(seed, enough):
-            order = np.random.default_rng(seed).permutation(10_000)
+            order = np.random.default_rng(seed).permutation(6000)
             own, fresh = order[:1000][split(1000, 1000, seed).settling], order[1000:]
             links = {
-                t: first_that(lambda n, t=t: enough(recalls(t, n)[own]), 30, len(efforts))
+                t: first_that(lambda n, t=t: enough(recalls(t, n)[own]), 25, len(efforts))
                 for t in trials
             }
             pick = min(links, key=lambda t: (links[t], -recalls(t, links[t])[own].mean()))

@@ -34,7 +34,7 @@ LINK = 1.03  # from one setting of a chain to the next
 class Split:
     racing: NDArray  # these choose algorithms and builds
     settling: NDArray  # these set the finalists' effort
-    held_out: NDArray  # these choose nothing
+    held_out: NDArray  # these are reported
 
 
 def split(total: int, most_racing: int, seed: int) -> Split:

@@ -36,6 +36,7 @@ class Runner:
 
     cell: Cell
     multiples: dict[str, float] = field(default_factory=dict)
+    placed: bool = False  # by an earlier leg
 
     def turned(self, corpus: Corpus) -> Params:
         space = self.cell.build_space(corpus)
@@ -64,7 +65,8 @@ class Place:
     @property
     def runner(self) -> Runner:
         defaults, turned = self.climb.params({}), self.candidate.turned
-        return Runner(self.climb.cell, {name: turned[name] / defaults[name] for name in turned})
+        multiples = {name: turned[name] / defaults[name] for name in turned}
+        return Runner(self.climb.cell, multiples, placed=True)
 
 
 @dataclass
@@ -83,7 +85,9 @@ class Leg:
         drift, climbs = self.growth**DRIFT, list[Climb]()
         slack = BUILD_GAIN * drift
         for runner, share in budget.part(0.6 if improve else 1).shared_by(runners):
-            climb = Climb(self.bench, runner.cell, [level], self.mode, share, queries=self.queries)
+            # Even shares may be too small for any build, so the better placed go first.
+            own = budget if runner.placed else share
+            climb = Climb(self.bench, runner.cell, [level], self.mode, own, queries=self.queries)
             climb.accept = lambda build: not self.limits.broken_by(build, growth=self.growth)
             climb.untried = self.untried
             bar = max((p.qps for p in self._places(climbs) if _counts(p)), default=0)
@@ -125,7 +129,8 @@ class Leg:
             cell = runner.cell
             params = cell.build_space(self._corpus, runner.turned(self._corpus)).values
             with suppress(OutOfTimeError):
-                found = work_on(self.bench, cell.algorithm, params, partial(best, cell), share.left)
+                seconds = (budget if runner.placed else share).left
+                found = work_on(self.bench, cell.algorithm, params, partial(best, cell), seconds)
                 level = max(level, found or 0)
         return min(level, SATURATED)
 
