@@ -23,10 +23,12 @@ class FaissIndex:
             metric = faiss.METRIC_L2 if self.metric == "euclidean" else faiss.METRIC_INNER_PRODUCT
             self.index = faiss.index_factory(vectors.shape[1], factory, metric)
 
-    def fill(self, vectors: NDArray) -> None:
+    def prepared(self, vectors: NDArray) -> NDArray:
         # A query's length does not change its ranking by inner product, so only the base is scaled.
-        if self.metric == "cosine":
-            vectors = unit_rows(vectors)
+        return unit_rows(vectors) if self.metric == "cosine" else vectors
+
+    def fill(self, vectors: NDArray) -> None:
+        vectors = self.prepared(vectors)
         self.index.train(vectors)
         self.index.add(vectors)
 

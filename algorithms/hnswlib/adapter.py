@@ -48,6 +48,17 @@ class Adapter:
         allows, matches = restriction
         return self.search(query, min(k, matches), allows)
 
+    def add(self, vectors: NDArray, ids: NDArray) -> None:
+        """An id that was removed takes its old place in the graph, and is linked anew."""
+        if ids.max() >= self.index.max_elements:
+            self.index.resize_index(int(ids.max()) + 1)
+        self.index.add_items(vectors, ids, num_threads=self.threads)
+
+    def remove(self, ids: NDArray) -> None:
+        """These are tombstones, which searches still walk through."""
+        for one in ids.tolist():
+            self.index.mark_deleted(one)
+
     def save(self, folder: Path) -> None:
         self.index.save_index(str(folder / "index"))
 
