@@ -68,10 +68,9 @@ def shards(
             wanted = itertools.product(suited, depths, cell.searches)
             measured += _Survey(bench, sharding, slicing, again).measure(wanted)
         arms = _timed(bench, measured, Rounds(sweep.rounds, sweep.round_seconds))
-    small = sum(int((layout.sizes < SMALLEST_INDEX).sum()) for layout in layouts)
-    notes = [f"{small} shards have under {SMALLEST_INDEX} rows, and are scanned exactly"] * (
-        small > 0
-    )
+    notes = [cell.algorithm.caveat] if cell.algorithm.caveat else []
+    if small := sum(int((layout.sizes < SMALLEST_INDEX).sum()) for layout in layouts):
+        notes.append(f"shards of under {SMALLEST_INDEX} rows are scanned exactly: {small} of them")
     return ShardStudy(
         corpus, workload.task, algorithm, slicing.strata, again, arms, bench.failures, notes
     )
@@ -129,7 +128,9 @@ class _Survey:
         hits = Scored.of(workload, ids).hit_matrix()
 
         def share(changes: NDArray) -> Estimate:
-            return break_down(np.count_nonzero(changes, axis=1) > 0, weights=weights).overall.estimate
+            return break_down(
+                np.count_nonzero(changes, axis=1) > 0, weights=weights
+            ).overall.estimate
 
         return Arm(
             layout=layout.name,
