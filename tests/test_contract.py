@@ -27,6 +27,38 @@ BROKEN = {
 }
 
 
+FILTERING = """
+    def restrict(self, rows): return rows
+    def search_within(self, query, k, rows):
+        rows = {rows}
+        return rows[np.argsort(((self.vectors[rows] - query) ** 2).sum(axis=1))[:k]]
+"""
+BROKEN_FILTERS = {
+    "native-no-leaks": "np.union1d(rows, np.arange(30))",
+    "native-few-matches": "rows if len(rows) >= k else rows[:0]",
+    "native-short-answers": "rows if k <= len(rows) or k == 10 else np.arange(k)",
+}
+# Right but for NULL, which it takes for false, so that NOT makes it true.
+TWO_VALUED = """
+    def describe(self, columns): self.columns = columns
+    def restrict(self, tree): return np.flatnonzero(self.holds(*tree))
+    def holds(self, test, *parts):
+        if test in ("and", "or", "not"):
+            masks = np.array([self.holds(*part) for part in parts])
+            return masks.all(0) if test == "and" else masks.any(0) ^ (test == "not")
+        column = self.columns[parts[0]]
+        values, null = column["values"], column["null"]
+        if test == "null":
+            return null
+        given = [v for v in (parts[1] if test == "in" else parts[1:]) if v is not None]
+        given = np.array(given, None if values.dtype.kind == "U" else values.dtype)
+        if test == "has":
+            return np.array([given[0] in own for own in np.split(values, column["starts"][1:-1])])
+        order = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+        return order.get(test, np.isin)(values, given) & ~null
+"""
+
+
 def failed(verdicts):
     return [verdict for verdict in verdicts if verdict.problem is not None]
 
@@ -39,6 +71,8 @@ def test_bundled_adapter_keeps_the_contract(name, isolation):
     verdicts = annmark.check([name], isolation)
     assert not failed(verdicts)
     assert {v.metric for v in verdicts if v.check == "save-and-load"} == set(algorithm.metrics)
+    filtered = {v.check for v in verdicts if v.check.endswith("-few-matches")}
+    assert len(filtered) == (2 if algorithm.filters and name != "exact" else 1)
 
 
 @pytest.mark.parametrize("check", BROKEN)
@@ -48,6 +82,22 @@ def test_a_broken_adapter_fails(check, tmp_path):
     assert check in {verdict.check for verdict in failed(verdicts)}
 
 
+@pytest.mark.parametrize("check", BROKEN_FILTERS)
+def test_a_broken_filter_fails(check, tmp_path):
+    methods = FILTERING.format(rows=BROKEN_FILTERS[check])
+    write_algorithm(tmp_path, "broken", methods, "{metrics: [euclidean], filters: rows}")
+    assert check in {
+        v.check for v in failed(annmark.check(["broken"], "venv", catalogs=[tmp_path]))
+    }
+
+
+def test_clauses_must_treat_null_as_sql_does(tmp_path):
+    methods = FILTERING.format(rows="rows") + TWO_VALUED
+    write_algorithm(tmp_path, "naive", methods, "{metrics: [euclidean], filters: clauses}")
+    verdicts = annmark.check(["naive"], "venv", catalogs=[tmp_path])
+    assert {verdict.check for verdict in failed(verdicts)} == {"native-null", "native-lists"}
+
+
 def test_the_command_names_the_metrics_that_an_adapter_ignores(cli, tmp_path):
     write_algorithm(tmp_path, "l2", manifest="metrics: [euclidean, cosine, ip]")
     done = cli("check", "l2", "--catalog", tmp_path, "--isolation", "venv", "--json", code=1)
@@ -55,10 +105,12 @@ def test_the_command_names_the_metrics_that_an_adapter_ignores(cli, tmp_path):
     assert {check["metric"] for check in checks if check["problem"]} == {"cosine", "ip"}
 
 
-def test_the_manuals_example_passes(cli, tmp_path):
-    manual = (Path(__file__).parents[1] / "docs" / "adapters.md").read_text()
+@pytest.mark.parametrize("page", ["adapters.md", "write-an-adapter.md"])
+def test_the_manuals_example_passes(page, cli, tmp_path):
+    manual = (Path(__file__).parents[1] / "docs" / page).read_text()
     for name, text in re.findall(r"```\w+\n# (mine/\S+)\n(.*?)```", manual, re.DOTALL):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    done = cli("check", "projection", "--catalog", "mine", "--isolation", "venv")
-    assert "projection: 7 of 7 checks passed" in done.stdout
+    command = re.search(r"(?m)^annmark (check .*)", manual)[1].split()
+    done = cli(*command, "--isolation", "venv")
+    assert re.search(r"(\d+) of \1 checks passed", done.stdout)
