@@ -131,7 +131,7 @@ def test_the_margin_misses_at_most_16_times_in_200_splits(tmp_path):
 
 
 def test_the_slow_stay_on_the_sample_and_the_winner_gets_its_best_build(tmp_path):
-    names = [known(tmp_path, "slow", cost=200), known(tmp_path, "quick", width=8, cost=2)]
+    names = [known(tmp_path, "slow", cost=80), known(tmp_path, "quick", width=8, cost=2)]
     dataset = write_hdf5(tmp_path / "set.hdf5", clustered(16_000, 2), clustered(30, 2, seed=1))
     tuning = tune_in(tmp_path, dataset, names[::-1], recall=0.3)
     assert (tuning.best.algorithm, tuning.best.build["width"]) == ("quick", 4)
@@ -160,10 +160,10 @@ def test_limits_pass_over_the_fastest(tmp_path):
 
 
 def test_a_throughput_gets_the_best_recall_that_holds_it(tmp_path):
-    dataset, names = small_dataset(tmp_path, 100, 8), [known(tmp_path, "a", cost=100)]
-    best = tune_in(tmp_path, dataset, names, qps=21).best
+    dataset, names = small_dataset(tmp_path, 100, 8), [known(tmp_path, "a", cost=50)]
+    best = tune_in(tmp_path, dataset, names, qps=42).best
     assert 1 <= best.search["effort"] <= 4  # a fifth would sleep too long
-    assert best.qps.value >= 21
+    assert best.qps.value >= 42
     missed = tune_in(tmp_path, dataset, names, qps=500)
     assert (missed.best, missed.picks[0].search) == (None, {"effort": 1})
 
@@ -181,7 +181,7 @@ def test_an_unreachable_target_exits_1_with_the_closest(tmp_path, cli):
 
 def test_no_index_is_needed_where_exact_search_is_fastest(tmp_path, cli):
     words = ["--dataset", small_dataset(tmp_path, 100, 12), "--catalog", "catalog", "--recall=90%"]
-    words += ["--algorithm", "exact", "--algorithm", known(tmp_path, "slow", cost=50)]
+    words += ["--algorithm", "exact", "--algorithm", known(tmp_path, "slow", cost=15)]
     said = cli("tune", *words, "--isolation", "venv").stdout
     assert "No index is needed" in said
     assert "too few" not in said
@@ -191,7 +191,7 @@ def test_a_budget_cuts_a_build_short_and_says_so(tmp_path):
     write_algorithm(tmp_path / "catalog", "stuck", "def build(self, vectors): time.sleep(500)")
     tuning = tune_in(tmp_path, small_dataset(tmp_path), ["stuck"], recall=0.9, budget="1s")
     assert (tuning.best, tuning.failures) == (None, [])
-    assert tuning.notes == ["the budget left these untried: stuck"]
+    assert tuning.notes == ["the budget left builds untried: 1 of stuck"]
 
 
 def test_under_filters_the_config_runs_and_gives_the_same_recall(tmp_path, cli):

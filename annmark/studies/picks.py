@@ -32,7 +32,8 @@ def conclude(
     parts = {"racing": racing, "settling": finals.settling, "held_out": held_out}
     notes = list(_notes(first, finals)) if first else []
     if untried:
-        notes.append(f"the budget left these untried: {'; '.join(dict.fromkeys(untried))}")
+        names = ", ".join(dict.fromkeys(build.split()[0] for build in untried))
+        notes.append(f"the budget left builds untried: {len(set(untried))} of {names}")
     return Tuning(
         corpus=held_out.dataset.corpus,
         task=finals.bench.workload.task,

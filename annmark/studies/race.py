@@ -77,6 +77,7 @@ class Leg:
     limits: Limits
     growth: float  # the size of the corpus over that of this leg's
     untried: list[str]
+    late: list[Runner] = field(default_factory=list)  # the budget left no time for their builds
 
     def run(
         self, runners: Sequence[Runner], level: float, budget: Budget, improve: bool, settled: bool
@@ -91,7 +92,9 @@ class Leg:
             climb.accept = lambda build: not self.limits.broken_by(build, growth=self.growth)
             climb.untried = self.untried
             bar = max((p.qps for p in self._places(climbs) if _counts(p)), default=0)
+            left = len(self.untried)
             climb.start(runner.turned(self._corpus), ROUGH * bar / slack)
+            self.late += [runner] * (len(self.untried) > left)
             climbs.append(climb)
         ranked = self._ranked(climbs)
         # One stalled pass may have ended a walk that the rounds now show to be fast enough.

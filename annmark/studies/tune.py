@@ -138,17 +138,17 @@ class _Race:
                 queries = on_sample(self.racing, size, self.sweep)
                 with replace(bench, workload=queries, pool=Pool(), failures=[]) as own:
                     share = budget.part(0.4 if size == turning else 0.2)
-                    places = self._leg(own, queries, runners, share, turning)
+                    places, late = self._leg(own, queries, runners, share, turning)
                 self.failures += own.failures
-                if places or own.failures:  # or else the budget was too short to tell
-                    runners = [place.runner for place in places]
+                runners = [place.runner for place in places] + late
         if turning < corpus.rows and self.limits == Limits():
             runners = runners[:FINALISTS]
-        return self._leg(bench, self.racing, runners + scanners, budget, turning)
+        return self._leg(bench, self.racing, runners + scanners, budget, turning)[0]
 
     def _leg(
         self, bench: Bench, queries: Workload, runners: list[Runner], budget: Budget, turning: int
-    ) -> list[Place]:
+    ) -> tuple[list[Place], list[Runner]]:
+        """Those that may still win, and those that the budget left unjudged."""
         size, whole = queries.dataset.corpus.rows, self.racing.dataset.corpus.rows
         names = ", ".join(runner.cell.algorithm.curve for runner in runners)
         log.info("Racing on %s of %s rows: %s", f"{size:,}", f"{whole:,}", names)
@@ -159,4 +159,4 @@ class _Race:
             recall = self.target.recall or 1 - (self.target.ndcg_within or 0)
             level = racing_level(recall, self.settling.task.queries, queries.task.k)
         improve = size == turning or (size == whole and budget.left < math.inf)
-        return leg.run(runners, level, budget, improve, settled=size >= turning)
+        return leg.run(runners, level, budget, improve, settled=size >= turning), leg.late
