@@ -107,17 +107,20 @@ class PgvectorIndex:
     def load(self, folder: Path, dimension: int) -> None:
         """Make the same table and index empty, and put the saved files in their place."""
         facts = json.loads((folder / "facts.json").read_text())
-        self.shape, self.options, self.cached, self.relations, columns = facts
+        self.shape, self.options, self.cached, saved, columns = facts
         self.columns = {name: Column(*fields) for name, fields in columns.items()}
         with self._start() as db, db.transaction():
             self._create_table(db)
             self._create_index(db)
-            if [path for (path,) in db.execute(OWN_FILES)] != self.relations:
-                raise RuntimeError("this server numbers its files otherwise than the saved ones")
+            self.relations = [path for (path,) in db.execute(OWN_FILES)]
+        # Long values name their relation by its number. The index, which comes last, may have any.
+        if self.relations[:-1] != saved[:-1]:
+            raise RuntimeError("this server numbers its tables otherwise than the saved ones")
         self.server.stop()
-        database = (self.server.folder / self.relations[0]).parent
-        for file in folder.glob("[0-9]*"):
-            self.server.own(shutil.copyfile(file, database / file.name))
+        for old, new in zip(map(Path, saved), self.relations, strict=True):
+            for file in _parts(folder / old.name):
+                target = self.server.folder / (new + file.name.removeprefix(old.name))
+                self.server.own(shutil.copyfile(file, target))
         self._open(self._start())
 
     def _start(self) -> Connection:
@@ -169,9 +172,7 @@ class PgvectorIndex:
         self.held = [np.memmap(file, mode="r") for file in self._files() if file.stat().st_size]
 
     def _files(self) -> list[Path]:
-        """Each relation's forks and segments."""
-        paths = [self.server.folder / path for path in self.relations]
-        return [file for p in paths for file in (p, *p.parent.glob(f"{p.name}[._]*"))]
+        return [file for path in self.relations for file in _parts(self.server.folder / path)]
 
     def _prepare(self, condition: str, parameters: int) -> bytes:
         name = f"search{len(self.statements)}"
@@ -189,6 +190,11 @@ class PgvectorIndex:
 
     def _encoded(self, vector: NDArray) -> bytes:
         return self.header + (vector if self.binary else vector.astype(">f4")).tobytes()
+
+
+def _parts(relation: Path) -> list[Path]:
+    """Its forks and segments."""
+    return [relation, *relation.parent.glob(f"{relation.name}[._]*")]
 
 
 def _set(db: Connection, name: str, value: Any) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import pyarrow as pa
 import pytest
 from making import clustered
 
@@ -13,6 +14,7 @@ import annmark
 from annmark.catalog.algorithms import read_algorithm
 from annmark.catalog.folders import Catalog
 from annmark.data.checks import checked_dataset
+from annmark.data.predicates import from_where
 from annmark.isolation import choice
 from annmark.isolation.machine import this_machine
 from annmark.measure.bench import Bench
@@ -97,6 +99,19 @@ def test_a_wrong_plan_or_a_lost_row_fails_the_build(old, new, words, bench, algo
     broken = replace(algorithm, sources=algorithm.sources | {"pgvector_index.py": source})
     assert not bench.build(broken, {"lists": 4})
     assert words in bench.failures[0].message
+
+
+def test_long_values_and_odd_names_survive_saving(bench, algorithm):
+    long = np.random.default_rng(0).bytes(1500).hex()
+    table = pa.table({"a'; b": [long if row % 500 == 0 else "short" for row in range(ROWS)]})
+    dataset = replace(bench.workload.dataset, tables={"attributes": lambda: table})
+    bench.workload = make_workload(dataset, 10, from_where(dataset, f""""a'; b" = '{long}'"""))
+    native = replace(algorithm, strategy="native")
+    build = bench.build(native, {"lists": 4})
+    bench.pool.close()
+    setting = Setting({"probes": 4}, "serial", strategy="native")
+    done = bench.open(native, build).search(bench.workload, setting, np.arange(10))
+    assert set(done.ids.ravel()) == {-1, 0, 500, 1000, 1500}
 
 
 def test_what_is_missing_is_named(monkeypatch, tmp_path):
