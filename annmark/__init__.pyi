@@ -15,3 +15,4 @@ from .studies.inventory import inventory as inventory
 from .studies.score import score as score
 from .studies.sweep import run as run
 from .studies.truth import truth as truth
+from .studies.tune import tune as tune

@@ -121,7 +121,7 @@ def test_a_damaged_audit_is_skipped_and_a_newer_one_refused(files, caplog):
     assert len(audit(*files).history) == 1
     assert "damaged" in caplog.text
     (files[2] / "readings" / "x.json").write_text('{"format": 2, "record": {}}')
-    with pytest.raises(InputError, match="newer annmark"):
+    with pytest.raises(InputError, match="Upgrade annmark"):
         audit(*files)
 
 
