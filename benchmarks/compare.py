@@ -13,6 +13,7 @@ import shutil
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -79,9 +80,9 @@ def main(tries="20"):
     processes = multiprocessing.get_context("spawn")
     busy = processes.Process(target=keep_busy, daemon=True)
     busy.start()
-    with tempfile.TemporaryDirectory() as folder, processes.Pool(2) as pool:
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(2, processes) as pool:
         work = partial(tries_of, dataset=prepare(Path(folder)), count=int(tries))
-        same, slowed = pool.starmap(work, [("plain", cores[0]), ("slowed", cores[-1])])
+        same, slowed = pool.map(work, ["plain", "slowed"], [cores[0], cores[-1]])
     busy.terminate()
 
     alarms = sum(verdict != "no difference" or regression for verdict, regression, _ in same)

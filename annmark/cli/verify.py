@@ -76,7 +76,7 @@ def _print(found: "Verification") -> None:
     from annmark.report.tables import Table
 
     def number(value: float) -> str:
-        return f"{value:,.0f}" if value >= 100 else f"{value:.{5 if value <= 1 else 2}f}"
+        return f"{value:,.0f}" if value >= 100 else f"{value:.5g}"
 
     def interval(estimate: Estimate | None) -> str:
         if not estimate:

@@ -24,6 +24,7 @@ from annmark.studies.fronts import measure_front
 from annmark.studies.matched import Standing, race
 
 Outcome = Literal["holds", "fails", "unclear"]
+DOUBTS = FLAGS | {"noisy": "the machine was noisy; stop other work, or raise --builds and --rounds"}
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ class Examiner:
             for name, s in zip(names, timed, strict=True)
             if not s.qps
         ]
-        notes += sorted({FLAGS.get(flag, flag) for standing in timed for flag in standing.flags})
+        notes += sorted({DOUBTS.get(flag, flag) for standing in timed for flag in standing.flags})
         qps = {name: s.qps for name, s in zip(names, timed, strict=True) if s.qps}
         return Check(assertion, outcome, measured, qps, notes)
 
