@@ -5,6 +5,7 @@ from .report.outputs import write_report as write_report
 from .report.plot import plot as plot
 from .report.summary import summarise as summarise
 from .studies.audit import audit as audit
+from .studies.compare import compare as compare
 from .studies.config import Grid as Grid
 from .studies.config import Sweep as Sweep
 from .studies.contract import check as check
@@ -16,3 +17,4 @@ from .studies.score import score as score
 from .studies.sweep import run as run
 from .studies.truth import truth as truth
 from .studies.tune import tune as tune
+from .studies.verify import verify as verify

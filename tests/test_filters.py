@@ -11,7 +11,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from making import brief_sweep, clustered, run_in, write_algorithm
 
-from annmark import InputError, export, import_dataset, read_results, run, summarise, write_report
+from annmark import (
+    InputError,
+    compare,
+    export,
+    import_dataset,
+    read_results,
+    run,
+    summarise,
+    write_report,
+)
 from annmark.metrics.leaks import Gate
 from annmark.report.tables import tables
 from annmark.worker import filtering
@@ -170,3 +179,20 @@ def test_a_sweep_leads_with_the_slice_that_its_mean_hides(dataset, tmp_path):
     assert json.dumps(summary.to_json(), allow_nan=False)
     write_report(tmp_path / "results", tmp_path / "page.html")
     assert "spreads by 1.000" in (tmp_path / "page.html").read_text()
+
+
+def test_a_flat_mean_hides_no_gain_and_loss_from_compare(dataset, tmp_path):
+    methods = """
+    def search(self, query, k):
+        found = super().search(query, k)
+        return found[(found < 1000) == self.params["low"]]
+    """
+    write_algorithm(tmp_path / "catalog", "half", methods)
+    options = {"builds": 2, "rounds": 3, "isolation": "venv", "catalogs": [tmp_path / "catalog"]}
+    for low in (0, 1):
+        (tmp_path / f"{low}.yml").write_text(f"algorithms: {{half: {{search: {{low: {low}}}}}}}")
+    found = compare(tmp_path / "0.yml", tmp_path / "1.yml", dataset, slices=["n@1000"], **options)
+    (row,) = found.to_json()["levels"]
+    assert row["recall"] == "no difference"
+    (changes,) = row["slices"].values()
+    assert [change["estimate"]["value"] for change in changes] == pytest.approx([1, -1])

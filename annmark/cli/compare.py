@@ -12,6 +12,7 @@ from annmark.cli.options import (
     Where,
     print_json,
 )
+from annmark.cli.scoring import Slices
 
 if TYPE_CHECKING:
     from annmark.studies.comparison import Comparison
@@ -29,6 +30,7 @@ def command(
     ] = None,
     where: Where = None,
     filters: FiltersFile = None,
+    slices: Slices = None,
     mode: Annotated[Literal["serial", "batch"] | None, Option(help="Default: serial.")] = None,
     builds: Annotated[int | None, Option(help="Separate builds a side. Default: 4.")] = None,
     rounds: Annotated[int | None, Option(help="Timed rounds. Default: 10.")] = None,
@@ -52,6 +54,7 @@ def command(
         "metric": metric,
         "where": where,
         "filters": filters,
+        "slices": slices,
         "levels": level,
         "modes": mode and [mode],
         "builds": builds,
@@ -75,6 +78,7 @@ def command(
 def _print(found: "Comparison") -> None:
     from annmark.cli.printing import print_table
     from annmark.model import label
+    from annmark.report.slices import change_headline, change_tables
     from annmark.report.tables import NOT_REACHED, Table
     from annmark.studies.comparison import Row, Side
 
@@ -109,6 +113,11 @@ def _print(found: "Comparison") -> None:
         header = ["level", "QPS, B / A", "speed", f"{recall}, B - A", "recall"]
         title = "B against A, with 95% intervals that hold at all levels at once"
         print_table(Table(title, header, [verdicts(row) for row in found.rows]), False)
+    for row in found.rows:
+        if row.slices:
+            print(f"At level {level(row)}, {change_headline(row.slices, recall)}.\n")
+            for table in change_tables(row.slices, recall):
+                print_table(table)
     for note in found.notes:
         print(f"Note: {note}")
     for failure in found.failures:

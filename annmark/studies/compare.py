@@ -1,8 +1,7 @@
 """Is B faster or slower than A, beyond noise? Did it lose recall?"""
 
-import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,12 @@ import msgspec
 
 from annmark.catalog.folders import Catalog
 from annmark.catalog.parameters import Space
+from annmark.data.slicing import make_slicing
 from annmark.measure.bench import Bench, IndexGoneError
 from annmark.measure.heat import Rounds
 from annmark.measure.trial import work_on
 from annmark.model import Build, InputError, Mode
-from annmark.store import shelf
-from annmark.store.records import Store
+from annmark.store.scratch import store_in
 from annmark.studies.comparison import AS_GIVEN, Bands, Comparison, Row, judge_row
 from annmark.studies.config import Sweep
 from annmark.studies.contenders import Contender, arena, read_contender, unpinned
@@ -52,16 +51,16 @@ def compare(
     sides = [read_contender(str(spec), catalog) for spec in (a, b)]
     sweep = _common_sweep(sides, settings | ({"datasets": [str(dataset)]} if dataset else {}))
     rows: list[Row] = []
-    with ExitStack() as stack:
-        store = Store(
-            Path(results or stack.enter_context(tempfile.TemporaryDirectory()), "compare")
-        )
-        if not results:
-            stack.callback(_discard_indexes, store)
-        bench, sides = stack.enter_context(arena(sweep, sides, store, catalog))
+    with (
+        store_in(results, "compare") as store,
+        arena(sweep, sides, store, catalog) as (bench, sides),
+    ):
+        slicing = make_slicing(bench.workload, sweep.slices, sweep.strata)
         with suppress(IndexGoneError):
             own_levels = "levels" in settings or sweep.levels != Sweep().levels
             rows = _measure(bench, sides, sweep, builds, bands, own_levels)
+    if slicing.groups:
+        rows = [replace(r, slices=slicing.change(r.b.hits.mean(0), r.a.hits.mean(0))) for r in rows]
     return Comparison(
         a=str(a),
         b=str(b),
@@ -73,12 +72,6 @@ def compare(
         rows=rows,
         failures=bench.failures,
     )
-
-
-def _discard_indexes(store: Store) -> None:
-    """Without their records, nobody could find them again."""
-    for build in store.all(Build):
-        shelf.discard(build.id)
 
 
 def _common_sweep(sides: Sequence[Contender], changes: dict[str, Any]) -> Sweep:

@@ -11,6 +11,7 @@ from annmark.measure.bench import IndexGoneError
 from annmark.measure.trial import Entry
 from annmark.metrics.intervals import paired_difference
 from annmark.metrics.ratios import jointly, over_builds, widened
+from annmark.metrics.slices import Breakdown
 from annmark.model import Conditions, Estimate, Failure, Mode, Params, Workload
 from annmark.report.wording import FLAGS
 from annmark.studies.matched import Standing
@@ -53,6 +54,7 @@ class Row:
     speed: Speed
     recall: Recall
     flags: list[str]
+    slices: Breakdown | None = None  # paired changes in recall
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,8 @@ class Comparison:
             sides = {name: vars(getattr(row, name)).copy() for name in "ab"}
             for side in sides.values():
                 del side["hits"]
-            return vars(row) | sides
+            splits = row.slices.splits if row.slices else ()
+            return vars(row) | sides | {"slices": {split.name: split.slices for split in splits}}
 
         found = {
             "verdict": self.verdict,

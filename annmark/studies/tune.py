@@ -2,9 +2,7 @@
 
 import logging
 import math
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,8 +15,7 @@ from annmark.measure.relevance import label_scores
 from annmark.measure.workloads import part
 from annmark.model import Build, Failure, InputError, Mode, Workload
 from annmark.report.tuning import Tuning
-from annmark.store import shelf
-from annmark.store.records import Store
+from annmark.store.scratch import store_in
 from annmark.studies.assignments import Assignment, assign, open_bench
 from annmark.studies.budget import Budget
 from annmark.studies.config import Sweep
@@ -66,7 +63,7 @@ def tune(
     budget, catalog = Budget.of(sweep.budget), Catalog(catalogs)
     assignment = assign(sweep, catalog)[0]
     racing, settling, held_out = _parts(assignment.workload, target, sweep.seed)
-    with _store(results) as store, open_bench(assignment, sweep, store, catalog) as bench:
+    with store_in(results, "tune") as store, open_bench(assignment, sweep, store, catalog) as bench:
         bench.retired |= {build.id for build in store.all(Build) if not bench.can_open(build)}
         race = _Race(assignment, sweep, target, limits, racing, settling)
         rounds = Rounds(sweep.rounds, sweep.round_seconds)
@@ -96,20 +93,6 @@ def _parts(workload: Workload, target: Target, seed: int) -> tuple[Workload, Wor
             "`annmark import --qrels`"
         )
     return racing, others[0], others[1]
-
-
-@contextmanager
-def _store(results: str | Path | None) -> Iterator[Store]:
-    if results:
-        yield Store(Path(results, "tune"))
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        store = Store(folder)
-        try:
-            yield store
-        finally:
-            for build in store.all(Build):  # without its record, nobody could find it again
-                shelf.discard(build.id)
 
 
 @dataclass
