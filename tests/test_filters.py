@@ -193,6 +193,6 @@ def test_a_flat_mean_hides_no_gain_and_loss_from_compare(dataset, tmp_path):
         (tmp_path / f"{low}.yml").write_text(f"algorithms: {{half: {{search: {{low: {low}}}}}}}")
     found = compare(tmp_path / "0.yml", tmp_path / "1.yml", dataset, slices=["n@1000"], **options)
     (row,) = found.to_json()["levels"]
-    assert row["recall"] == "no difference"
+    assert abs(row["recall_difference"]["value"]) < 0.2
     (changes,) = row["slices"].values()
     assert [change["estimate"]["value"] for change in changes] == pytest.approx([1, -1])
