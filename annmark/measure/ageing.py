@@ -16,8 +16,8 @@ from annmark.measure.index import Index, Pass
 from annmark.measure.staging import stage
 from annmark.model import Algorithm, InputError, Params, Setting, TrialError, Workload
 
-PASSES = 3  # a query's cost is the median of so many timings
-ROUNDS_PER_PASS = 4
+PASSES = 5  # a query's cost is the least of so many timings, for disturbances only add
+ROUNDS_PER_PASS = 2
 
 
 class Changing:
@@ -100,7 +100,8 @@ def race(contenders: Sequence[Changing], workload: Workload, search: Params) -> 
     parts = np.array_split(np.arange(queries), min(queries, ROUNDS_PER_PASS))
     lanes: list[tuple[Changing, list[Pass]]] = [(contender, []) for contender in contenders]
     for number, rows in enumerate(parts * PASSES):
-        for contender, done in lanes[:: -1 if number % 2 else 1]:
+        swapped = sum(divmod(number, len(parts))) % 2  # so each query meets both orders
+        for contender, done in lanes[:: -1 if swapped else 1]:
             with contender.awake() as index:
                 # The first pass is scored. The others are nudged, lest answers be cached.
                 done.append(index.search(workload, setting, rows, nudge=number >= len(parts)))
@@ -113,7 +114,7 @@ def race(contenders: Sequence[Changing], workload: Workload, search: Params) -> 
         return Raced(
             ids=contender.ids_of(np.concatenate([one.ids for one in scored])),
             surplus=sum(one.surplus for one in scored),
-            costs=np.median(latencies.reshape(PASSES, -1), axis=0),
+            costs=latencies.reshape(PASSES, -1).min(axis=0),
             rounds=np.array([one.seconds for one in done]),
             scanned=float(traced["scanned"].mean()) if "scanned" in traced else None,
         )

@@ -1,12 +1,11 @@
 """A study of decay under updates, as JSON and as sections of a page."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
 
-from annmark.metrics.decay import Decay
+from annmark.metrics.decay import Decay, Signal
 from annmark.metrics.slices import Breakdown
 from annmark.model import Corpus, Estimate, Failure, Faults, Frozen, Task
 from annmark.report.charts import Axis, Chart, Dot, Series
@@ -118,8 +117,8 @@ def churn_sections(study: ChurnStudy) -> list[Section]:
         ],
         tables=[_history_table(study)],
         charts=[
-            *_charts(readings, lambda side: side.recall, Axis(metric)),
-            *_charts(readings, lambda side: side.milliseconds, Axis("ms a query")),
+            *_charts(readings, "recall", Axis(metric)),
+            *_charts(readings, "cost", Axis("ms a query")),
             _ratio_chart(readings),
         ],
         notes=_fault_notes(readings),
@@ -195,12 +194,17 @@ def _slice_tables(last: Reading, metric: str) -> list[Table]:
     ]
 
 
-def _charts(readings: list[Reading], figure: Callable[[Side], Breakdown], y: Axis) -> list[Chart]:
+def _charts(readings: list[Reading], signal: Signal, y: Axis) -> list[Chart]:
     """Each curve of the aged index, with the fresh one's dashed in the same colour."""
+
+    def figure(side: Side) -> Breakdown:
+        return side.recall if signal == "recall" else side.milliseconds
+
     steps, charts = [reading.step for reading in readings], []
     fresh = [figure(reading.fresh) for reading in readings]
     fresh_slices = [{"": own.overall, **own.named()} for own in fresh]
-    drawn = history_charts([figure(reading.aged) for reading in readings], steps, Axis("step"), y)
+    aged = [figure(reading.aged) for reading in readings]
+    drawn = history_charts(aged, steps, Axis("step"), y, signal=signal)
     for chart, split in zip(drawn, [None, *fresh[-1].splits], strict=True):
         dashed = []
         for series in chart.series:
