@@ -24,7 +24,7 @@ def digest(*parts: object) -> str:
         if isinstance(part, np.ndarray):
             hasher.update(f"{part.dtype.str}{part.shape}".encode())
             for _, block in blocks(part):
-                hasher.update(block.data)
+                hasher.update(block.view(np.uint8).data)
         else:
             hasher.update(msgspec.json.encode([part], order="sorted"))
     return hasher.hexdigest()
