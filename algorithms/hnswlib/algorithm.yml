@@ -3,7 +3,7 @@ environment: {library: hnswlib}
 filters: rows
 build:
   M: {default: 16, low: 4, high: 96}
-  ef_construction: {default: 100, low: 100, high: 800}
+  ef_construction: {default: 100, low: 100, high: 900, factor: 3}
   seed: 100
 search:
   ef: {default: "= max(k, 64)", low: = k, high: "= max(k, min(rows, 8192))"}

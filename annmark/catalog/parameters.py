@@ -57,7 +57,7 @@ def resolve(declared: dict[str, Any] | None, given: Params, facts: Params) -> Sp
             values[name] = min(high, max(low, int(evaluate(entry.default, known))))
         else:
             values[name] = evaluate(entry, known)
-    return Space(values, free)
+    return Space({name: values[name] for name in [*(declared or {}), *given]}, free)
 
 
 def evaluate(value: Any, known: Params) -> Any:

@@ -1,5 +1,6 @@
 """Choose builds: start from the default, and turn one knob at a time while a recall level gains."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -14,6 +15,7 @@ from annmark.studies.curve import scouting_sample, walk_on
 from annmark.studies.plan import Cell
 
 WORTHWHILE = 1.03  # a smaller gain in speed does not unseat a champion
+PROMISING = 0.1  # gains shrink with each turn, so after a smaller one that knob is left alone
 BETTER_RECALL = 0.003  # between two builds that both miss a level
 HOPELESS = 0.5  # of the champion's speed; a single pass tells the speed only roughly
 DEARER = 2.5  # times its parent's cost is set aside for a build
@@ -82,8 +84,8 @@ class Climb:
             bar = parent.aimed.get(max(held)) if self.accept(parent.build) else None
             near = bar.search if bar and len(self.levels) == 1 else None
             rival = self._scout(turn.turned, max(held), HOPELESS * bar.qps if bar else 0, near)
-            won = rival and self._challenge(rival)
-            if not won and turn.knob != next(iter(self._knobs)):
+            dearer = max(1, rival.build.seconds / parent.build.seconds) if rival else 1
+            if not rival or self._challenge(rival) < 1 + PROMISING * dearer:
                 self.futile.add((turn.knob, turn.upward))
 
     def params(self, turned: Params) -> Params:
@@ -135,19 +137,23 @@ class Climb:
             self._leave(turned)
             return None
 
-    def _challenge(self, rival: Candidate) -> bool:
+    def _challenge(self, rival: Candidate) -> float:
+        """The most that the rival gains at a level that it wins; a win not by speed is infinite."""
         pairs = {
             level: (rival.aimed[level], champion.aimed[level])
             for level, champion in self.champions.items()
             if level in rival.aimed and level in champion.aimed
         }
         ratios = dict(zip(pairs, speed_ratios(self.bench, list(pairs.values())), strict=True))
+        gain = 0.0
         for level, champion in self.champions.items():
             if self._beats(rival, champion, level, ratios.get(level)):
                 self.champions[level] = rival
+                by_speed = level in ratios and self.accept(champion.build)
+                gain = max(gain, ratios[level] if by_speed else math.inf)
             elif ratios.get(level, 0) > 1 / WORTHWHILE:
                 self.ties.add((digest(rival.build.recipe.params), level))
-        return any(champion is rival for champion in self.champions.values())
+        return gain
 
     def _beats(
         self, rival: Candidate, champion: Candidate, level: float, ratio: float | None

@@ -9,11 +9,10 @@ from functools import partial
 import numpy as np
 
 from annmark.measure.bench import Bench, OutOfTimeError
-from annmark.measure.duel import DUEL
+from annmark.measure.duel import DUEL, steady_speeds
 from annmark.measure.heat import run_heat
 from annmark.measure.trial import Entry, Trial, work_on
 from annmark.metrics.fronts import best_recall_at
-from annmark.metrics.ratios import steady_cost
 from annmark.model import Corpus, Mode, Params, Workload
 from annmark.studies.budget import Budget
 from annmark.studies.builds import Candidate, Climb
@@ -156,11 +155,7 @@ class Leg:
         places = self._places(climbs)
         if len(places) > 1 and self.bench.pool.fits([place.candidate.build for place in places]):
             heat = run_heat(self.bench, [place.entry for place in places], "scouting", DUEL)
-            latencies = (self.mode == "serial" and self.bench.store.arrays(heat)) or {}
-            speeds = {
-                t.answers: 1 / steady_cost([*t.rounds.values()], latencies.get(t.answers))
-                for t in heat.timings
-            }
+            speeds = steady_speeds(self.bench, heat)
             places = [replace(p, qps=speeds.get(p.entry.answers.id, p.qps)) for p in places]
         if bar := max((place.qps for place in places if _counts(place)), default=0):
             places = [replace(place, pace=place.qps / bar) for place in places]

@@ -7,6 +7,7 @@ import platform
 import random
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -115,8 +116,7 @@ class Session:
         """Time `repeats` passes over some rows of a query file."""
         everything = np.load(queries, mmap_mode="r")
         # The queries that precede the chosen ones warm the caches without rehearsing them.
-        others = np.take(everything, np.arange(rows[0] - 1000, rows[0]), axis=0, mode="wrap")
-        others = _nudged(np.asarray(others))
+        others = _unseen(queries).take(np.arange(rows[0] - 1000, rows[0]), axis=0, mode="wrap")
         timer = {"serial": self._serial, "batch": self._batch, "paced": self._forked}[mode]
 
         def timed(searcher: Searcher, part: slice) -> loops.Pass:
@@ -203,6 +203,11 @@ def _read(vectors: dict[str, Any], rows: str | None) -> NDArray:
     vectors["shape"] = tuple(vectors["shape"])
     mapped = np.asarray(np.memmap(mode="c", **vectors))
     return mapped[np.load(rows)] if rows else mapped
+
+
+@lru_cache(maxsize=2)
+def _unseen(queries: str) -> NDArray:
+    return _nudged(np.load(queries))
 
 
 def _nudged(queries: NDArray) -> NDArray:
