@@ -4,7 +4,8 @@ Usage:
   python benchmarks/truth.py speed METRIC BASE.npy [QUERIES.npy]   (without: held out of the base)
   python benchmarks/truth.py scale SCRATCH_FOLDER                  (writes and removes 3.8 GB)
 
-faiss is given float32 vectors, already normalised for cosine; annmark gets the file as it is.
+faiss is given float32 vectors, already normalised for cosine; annmark gets the file as it is,
+or with --float32 in that type.
 """
 
 import argparse
@@ -27,6 +28,7 @@ FAISS_BLOCKS = [(4096, 1024), (512, 1024), (1024, 4096), (256, 16384)]
 
 
 def seconds(action):
+    time.sleep(0.2)  # until the other side's threads have stopped spinning
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
@@ -68,6 +70,8 @@ def compare(label, ours, theirs, repeats):
 
 def speed(options):
     base, queries = load(options)
+    if options.float32:
+        base, queries = base.astype(np.float32), queries.astype(np.float32)
     peer_base, peer_queries, peer_metric = for_faiss(base, queries, options.metric)
     for count in options.queries:
         trial = partial(faiss_knn, peer_base[:30_000], peer_queries[:count][:2048], peer_metric)
@@ -123,6 +127,7 @@ def main():
         mode.add_argument("--queries", type=int, nargs="+", default=[10_000, 100])
         mode.add_argument("--threads", type=int, default=faiss.omp_get_max_threads())
         mode.add_argument("--repeats", type=int, default=3)
+        mode.add_argument("--float32", action="store_true")
         mode.add_argument("--no-int8", action="store_true", help="as on a CPU where it is slow")
     options = parser.parse_args()
     faiss.omp_set_num_threads(options.threads)

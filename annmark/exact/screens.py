@@ -52,12 +52,12 @@ class FloatScreen:
             query_bias += row_bias.min()
         step = min(TILE_SCORES // len(limits), 1 << 14)
         for start in range(0, len(row_bias), step):
-            scores = queries.vectors @ rows.vectors[start : start + step].T
+            scores = rows.vectors[start : start + step] @ queries.vectors.T
             if uneven:
-                scores -= row_bias[start : start + step]
+                scores -= row_bias[start : start + step, None]
             needed = np.nextafter((query_bias - limits).astype(np.float32), np.float32(-np.inf))
-            hits = sparse_places(scores >= needed[:, None])
-            owners, places = divide(hits, scores.shape[1])
+            hits = sparse_places(scores >= needed)
+            places, owners = divide(hits, scores.shape[1])
             yield Candidates(places + start, owners, query_bias.take(owners) - scores.take(hits))
 
 

@@ -105,7 +105,7 @@ class _Search:
 
         blocks = list(workers.map(begin, _slices(len(queries), BLOCK_QUERIES)))
         # With few queries preparing the rows dominates, and that is fastest inside the cache.
-        values = min(CHUNK_VALUES, max(len(queries), 128) << 12)
+        values = min(CHUNK_VALUES, max(len(queries), 256) << 12)
         chunks = _slices(len(self.rows), max(1, values // space.dimension), workers.count)
         for pairs in workers.map(scan, enumerate(chunks)):
             advance(pairs)
