@@ -1,12 +1,30 @@
 """The commands: arguments in, words out. Each imports its work on use, to start quickly."""
 
-import importlib
 import logging
-import pkgutil
 import signal
 import sys
 
 import typer
+
+from annmark.cli import (
+    audit,
+    check,
+    churn,
+    compare,
+    evaluate,
+    export,
+    importing,
+    install,
+    listing,
+    plot,
+    report,
+    run,
+    score,
+    shards,
+    truth,
+    tune,
+    verify,
+)
 
 app = typer.Typer(
     help="Benchmark approximate nearest-neighbour search.",
@@ -16,12 +34,27 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for found in pkgutil.iter_modules(__path__):
-    module = importlib.import_module(f"{__name__}.{found.name}")
-    if hasattr(module, "command"):
-        app.command({"importing": "import", "listing": "list"}.get(found.name, found.name))(
-            module.command
-        )
+COMMANDS = {
+    "run": run.command,
+    "tune": tune.command,
+    "verify": verify.command,
+    "compare": compare.command,
+    "plot": plot.command,
+    "report": report.command,
+    "export": export.command,
+    "import": importing.command,
+    "truth": truth.command,
+    "score": score.command,
+    "shards": shards.command,
+    "churn": churn.command,
+    "audit": audit.command,
+    "evaluate": evaluate.command,
+    "install": install.command,
+    "list": listing.command,
+    "check": check.command,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
 
 
 def main(*first: str) -> None:

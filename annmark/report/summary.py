@@ -178,8 +178,8 @@ def _notes(summary: Summary) -> Iterator[str]:
         yield f"{name}: {caveat}"
     if facts := run.task.filters:
         yield (
-            "Predicates are evaluated, and put in each library's form, before the timed region. "
-            "Testing candidates against them is inside it."
+            f"{'Unless noted, p' if run.caveats else 'P'}redicates are evaluated, and put in each "
+            "library's form, before the timed region. Testing candidates against them is inside it."
         )
         if not summary.leaks:
             yield "No returned row broke its predicate."
