@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .geometry import unit_rows
 
 # Copies of the input that a build leaves behind and no search reads.
-SPARE_FILES = ("ann_vectors.bin", "ann_mem.index.data")
+SPARE_FILES = ("ann_vectors.bin", "ann_mem.index.data", "ann_sample_data.bin", "ann_sample_ids.bin")
 
 
 class DiskannIndex:

@@ -176,15 +176,16 @@ class PgvectorIndex:
 
     def _prepare(self, condition: str, parameters: int) -> bytes:
         name = f"search{len(self.statements)}"
-        nearest = f"ORDER BY embedding {self.operator} $1 LIMIT $2"
+        nearest = f"SELECT id, embedding {self.operator} $1 AS d FROM items WHERE {condition}"
+        # A relaxed scan needs sorting again, and `+ 0` keeps the planner from skipping that.
+        statement = f"SELECT ARRAY(SELECT id FROM ({nearest} ORDER BY d LIMIT $2) t ORDER BY d + 0)"
         for db in self.connections:
-            statement = f"SELECT ARRAY(SELECT id FROM items WHERE {condition} {nearest})"
             _checked(db.pgconn.prepare(name.encode(), statement.encode()))
         # Plans are generic, so this one holds for any values.
         explain = f"EXPLAIN (COSTS off) EXECUTE {name}({', '.join(['NULL'] * parameters)})"
         plan = "\n".join(line for (line,) in self.connections[0].execute(explain))
         never_true = "One-Time Filter: false" in plan and "Scan" not in plan
-        if not never_true and ("Index Scan using ann" not in plan or "Sort" in plan):
+        if not never_true and ("Index Scan using ann" not in plan or "Order By:" not in plan):
             raise RuntimeError(f"PostgreSQL would not search the index:\n{plan}")
         return name.encode()
 

@@ -144,11 +144,12 @@ def test_bands_each_get_an_adaptive_front_and_a_shared_chart(dataset, tmp_path, 
     assert "rows that match (%)" in (tmp_path / "results" / "report.html").read_text()
 
 
-def test_a_pass_is_split_where_its_filters_outgrow_memory(tmp_path, monkeypatch):
+def test_a_pass_is_split_where_its_filters_outgrow_memory(tmp_path):
     np.save(tmp_path / "counts.npy", np.full(4, 10))
     (tmp_path / "predicates.json").write_text("[0, 1, 2, 3]")
-    monkeypatch.setattr(filtering, "PREPARED_BYTES", 400)
-    parts = filtering.Native(None, tmp_path, "labels", 80).parts([0, 1, 0, 2, 3, 2, 0])
+    strategy = filtering.Native(None, tmp_path, "labels", 80)
+    strategy.room = 2 * strategy.sizes[0]
+    parts = strategy.parts([0, 1, 0, 2, 3, 2, 0])
     assert list(parts) == [slice(0, 3), slice(3, 6), slice(6, 7)]
 
 
@@ -196,3 +197,12 @@ def test_a_flat_mean_hides_no_gain_and_loss_from_compare(dataset, tmp_path):
     assert abs(row["recall_difference"]["value"]) < 0.2
     (changes,) = row["slices"].values()
     assert [change["estimate"]["value"] for change in changes] == pytest.approx([1, -1])
+
+
+def test_a_later_run_keeps_what_was_said_of_other_algorithms(dataset, tmp_path):
+    write_algorithm(tmp_path / "catalog", "first", manifest="metrics: [l2]\ncaveat: it is remote")
+    write_algorithm(tmp_path / "catalog", "second")
+    for name in ("first", "second"):
+        outcome = run_in(tmp_path, dataset, {name: {"search": {"overfetch": 9}}}, where="n < 900")
+    run = outcome.experiments[0].run
+    assert (run.caveats, set(run.unsupported)) == ({"first": "it is remote"}, {"first", "second"})

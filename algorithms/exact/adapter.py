@@ -43,7 +43,7 @@ class Adapter:
         return self.search_batch_within(queries, k, threads, None)
 
     def restrict(self, rows: NDArray) -> NDArray:
-        return np.array(rows, np.intp)
+        return np.array(rows)
 
     def search_within(self, query: NDArray, k: int, allowed: NDArray) -> NDArray:
         return self.search_batch_within(query[None], k, 1, allowed)[0]

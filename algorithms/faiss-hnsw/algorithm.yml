@@ -3,8 +3,10 @@ environment: {library: faiss}
 shared: [faiss_index.py, geometry.py]
 filters: rows
 build:
-  M: {default: 16, low: 4, high: 96}
-  ef_construction: {default: 100, low: 100, high: 900, factor: 3}
+  # More links pay where a search has to be long, and fewer where it is as short as it can be.
+  M: {default: 16, low: 4, high: 96, raise_if: "= ef > max(2 * k, 40)", lower_if: "= ef < max(1.5 * k, 20)"}
+  ef_construction:
+    {default: "= max(100, 12 * M - 128)", low: 100, high: 1000, raise_if: "= ef > max(4 * k, 100)", lower_if: false}
   storage: Flat
 search:
   ef: {default: "= max(k, 64)", low: = k, high: "= max(k, min(rows, 8192))"}

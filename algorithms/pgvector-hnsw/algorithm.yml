@@ -16,5 +16,4 @@ build:
 search:
   ef_search: {default: "= min(1000, max(k, 64))", low: = k, high: 1000}
   iterative_scan: relaxed_order
-  # Under a narrow filter this ends the scan, so it grows with the effort.
-  max_scan_tuples: = max(20000, 500 * ef_search)
+  max_scan_tuples: null  # grows with ef_search

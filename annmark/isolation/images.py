@@ -22,6 +22,7 @@ from annmark.model import Algorithm, InputError
 DEFAULT_BASE = "python:3.11-bookworm"
 PROXIES = ("http_proxy", "https_proxy", "no_proxy")
 DESCRIBE_PYTHON = "import platform as p; print(p.python_version(), p.libc_ver()[1])"
+BASE_LABEL = "annmark.base"
 log = logging.getLogger(__name__)
 
 
@@ -38,11 +39,14 @@ class Image:
 
     @property
     def identity(self) -> str:
-        return engine().images.get(self.tag).id
+        """The same wherever the image was built from the same pins and base."""
+        built = engine().images.get(self.tag)
+        base = not self.algorithm.environment.image and built.labels.get(BASE_LABEL)
+        return digest(self.tag, base) if base else built.id
 
     @property
     def image(self) -> str:
-        return f"{self.tag}@{self.identity}"
+        return f"{self.tag}@{engine().images.get(self.tag).id}"
 
     def install(self, dockerfile: Path, base: str = DEFAULT_BASE) -> None:
         if self.algorithm.environment.image:
@@ -60,7 +64,8 @@ class Image:
             (context / "pins.txt").write_text(self.algorithm.pins)
             trusted = ssl.get_default_verify_paths().cafile
             (context / "trusted.pem").write_bytes(Path(trusted).read_bytes() if trusted else b"")
-            self._download(context, base)
+            python, glibc = _describe(base)
+            self._download(context, base, python, glibc)
             programs.fetch(self.algorithm.environment, context / "programs")
             try:
                 built, _ = engine().images.build(
@@ -68,6 +73,7 @@ class Image:
                     tag=self.tag,
                     buildargs={"BASE": base, "SYSTEM_PACKAGES": packages} | proxies,
                     network_mode="host" if packages else "none",
+                    labels={BASE_LABEL: f"{base}, Python {python}, glibc 2.{glibc}"},
                     rm=True,
                     forcerm=True,
                 )
@@ -77,10 +83,9 @@ class Image:
         built.tag(self.tag.partition(":")[0], "latest")
 
     def launch(self, job: Job) -> Container:
-        return Container(self.identity, job, self.algorithm.environment)
+        return Container(engine().images.get(self.tag).id, job, self.algorithm.environment)
 
-    def _download(self, context: Path, base: str) -> None:
-        python, glibc = _describe(base)
+    def _download(self, context: Path, base: str, python: str, glibc: int) -> None:
         wanted = self.algorithm.environment.python
         if wanted and not f"{python}.".startswith(f"{wanted}."):
             raise install_error(self.library, f"it needs Python {wanted}, but {base} has {python}")
@@ -99,7 +104,12 @@ def _describe(base: str) -> tuple[str, int]:
     """The base image's Python version and the minor version of its glibc."""
     try:
         said = engine().containers.run(
-            base, ["-c", DESCRIBE_PYTHON], entrypoint="python3", network_mode="none", remove=True
+            base,
+            ["-c", DESCRIBE_PYTHON],
+            entrypoint="python3",
+            network_mode="none",
+            remove=True,
+            log_config={"type": "json-file"},  # under some other drivers, nothing is returned
         )
         python, glibc = said.decode().split()
         return python, int(glibc.split(".")[1])

@@ -94,7 +94,9 @@ class LocalProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
-                env=os.environ | job.variables,
+                # Dask, for one, sets malloc options that make a search several times slower.
+                env={n: v for n, v in os.environ.items() if not n.startswith("MALLOC_")}
+                | job.variables,
                 cwd=job.folder,
                 start_new_session=True,  # Ctrl-C is the host's to handle
             )

@@ -1,5 +1,6 @@
 """One dataset under one set of conditions: where indexes are built, kept and opened again."""
 
+import itertools
 import logging
 import math
 from collections.abc import Collection, Iterator, Mapping
@@ -16,6 +17,7 @@ from annmark.measure.pool import Pool, footprint
 from annmark.measure.staging import columns_for, stage, worker_dtype
 from annmark.model import (
     Algorithm,
+    Answers,
     Build,
     Columns,
     Conditions,
@@ -92,8 +94,12 @@ class Bench:
     def stored(self, algorithm: Algorithm, params: Params) -> Build | None:
         key = recipe_key(self.recipe(algorithm, params))
         alike = (b for b in reversed(self.store.all(Build)) if b.recipe.params == params)
-        newest = next((build for build in alike if recipe_key(build.recipe) == key), None)
-        return newest if newest and newest.id not in self.retired else None
+        alike = (build for build in alike if recipe_key(build.recipe) == key)
+        usable = list(itertools.takewhile(lambda build: build.id not in self.retired, alike))
+        # On a cluster, each workload may have had an instance of its own.
+        task = self.workload.task.digest
+        answered = {each.build for each in self.store.all(Answers) if each.task.digest == task}
+        return max(usable, key=lambda build: build.id in answered, default=None)
 
     def build(
         self, algorithm: Algorithm, params: Params, seconds: float = math.inf

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from annmark.digest import digest
 from annmark.model import Build, Experiment, Failure, InputError, Point, Recipe, Run, Task
 from annmark.store.records import Store, recipe_key
@@ -46,7 +48,9 @@ def _scene(origin: Run | Recipe, task: Task) -> tuple[object, ...]:
 
 
 def assemble(store: Store, superseded: bool = False) -> list[Experiment]:
-    runs = {scene(run): run for run in store.all(Run)}
+    runs: dict[tuple[object, ...], Run] = {}
+    for run in store.all(Run):
+        runs[scene(run)] = _following(run, runs.get(scene(run), run))
     # An algorithm stands as it was last asked for, even if that reused older records.
     wanted = {
         (scene(run), name): (implementation, run.seed)
@@ -87,6 +91,19 @@ def assemble(store: Store, superseded: bool = False) -> list[Experiment]:
             failed = _unresolved([f for f in failed if is_current(f.recipe, place)], shown, keys)
         experiments.append(Experiment(name, run, shown, failed, store.arrays))
     return experiments
+
+
+def _following(run: Run, earlier: Run) -> Run:
+    """What was said of the algorithms that the later run left out still holds."""
+
+    def kept(said: dict[str, str]) -> dict[str, str]:
+        return {name: words for name, words in said.items() if name not in run.implementations}
+
+    return replace(
+        run,
+        caveats=kept(earlier.caveats) | run.caveats,
+        unsupported=kept(earlier.unsupported) | run.unsupported,
+    )
 
 
 def _of_newest_instances(points: list[Point], keys: dict[str, str]) -> list[Point]:

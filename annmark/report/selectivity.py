@@ -14,13 +14,13 @@ Band = tuple[FilterFacts, Summary]
 
 def families(summaries: Sequence[Summary]) -> list[list[Band]]:
     """Experiments that differ in selectivity alone, from the most selective up."""
-    found: dict[object, list[Band]] = defaultdict(list)
-    for summary in summaries:
+    found: dict[object, dict[str, Band]] = defaultdict(dict)
+    for summary in sorted(summaries, key=lambda summary: summary.experiment.run.created):
         run = summary.experiment.run
         if (facts := run.task.filters) and facts.band and summary.fastest:
-            alike = run.corpus.digest, run.conditions, run.task.k, run.goals, facts.family
-            found[alike].append((facts, summary))
-    several = (bands for bands in found.values() if len(bands) > 1)
+            alike = run.corpus.digest, run.conditions, run.task.k, run.goals, run.seed, facts.family
+            found[alike][facts.band] = facts, summary  # the newest, if a file was edited
+    several = (bands.values() for bands in found.values() if len(bands) > 1)
     return [sorted(bands, key=lambda band: band[0].selectivity.value) for bands in several]
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from annmark.catalog.parameters import Range
+from annmark.catalog.parameters import Range, evaluate
 from annmark.digest import digest
 from annmark.measure.bench import Bench, OutOfTimeError
 from annmark.measure.duel import speed_ratios
@@ -110,8 +110,15 @@ class Climb:
                 flat = (digest(self.params(down.turned)), level) in self.ties
                 for turn in (down,) if flat else (down, up):
                     fresh = digest(self.params(turn.turned)) not in self.tried
-                    if fresh and (knob, turn.upward) not in self.futile:
+                    if fresh and (knob, turn.upward) not in self.futile and self._may_pay(turn):
                         yield turn
+
+    def _may_pay(self, turn: Turn) -> bool:
+        parent, knob = turn.parent, (self.cell.algorithm.build or {})[turn.knob]
+        if not (entry := parent.aimed.get(turn.level)) or not self.accept(parent.build):
+            return True
+        known = parent.build.recipe.params | entry.search | {"k": entry.workload.task.k}
+        return bool(evaluate(knob.raise_if if turn.upward else knob.lower_if, known))
 
     def _scout(
         self, turned: Params, goal: float, slowest: float, near: Params | None = None

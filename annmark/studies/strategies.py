@@ -47,9 +47,9 @@ def _obstacle(form: str | None, filters: Filters) -> str | None:
 
 
 def _post(algorithm: Algorithm, selectivity: Estimate) -> Algorithm:
-    """The over-fetch is the effort knob. It starts where half of k may be expected to match."""
-    low = min(MOST_OVERFETCH, math.ceil(0.5 / selectivity.high))
-    knob = Knob(low, low, f"= min({MOST_OVERFETCH}, ceil(rows / k))")
+    """The over-fetch is the effort knob. Even 1 may do, where a filter agrees with the query."""
+    usual = math.ceil(2 / selectivity.value)
+    knob = Knob(usual, 1, f"= min({MOST_OVERFETCH}, ceil(rows / k))")
     return replace(algorithm, strategy="post", search={OVERFETCH: knob} | (algorithm.search or {}))
 
 

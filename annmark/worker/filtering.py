@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from .matches import Matches
 from .protocols import BatchFiltering, Batching, Filtering
 
-PREPARED_BYTES = 256 << 20  # of filters held at once; a longer pass runs in parts
+# Of filters held at once, in all and for each row of a large corpus. A longer pass runs in parts.
+PREPARED_BYTES, PREPARED_BYTES_PER_ROW = 256 << 20, 256
 FETCHED_PER_CALL = 1 << 22
 
 
@@ -21,19 +22,27 @@ class Native:
     def __init__(self, adapter: Any, folder: Path, form: str, corpus_rows: int) -> None:
         self.adapter, self.corpus_rows = adapter, corpus_rows
         arrays = {path.stem: np.load(path, mmap_mode="r") for path in folder.glob("*.npy")}
-        self.sizes = corpus_rows // 8 + 16 * arrays.pop("counts")
+        counts = arrays.pop("counts").astype(np.int64)
+        self.sizes = self.bytes_for(counts) if form == "rows" else np.ones_like(counts)
+        self.room = max(PREPARED_BYTES, PREPARED_BYTES_PER_ROW * corpus_rows)
         given = folder / "predicates.json"
         self.predicate = (
             Matches(**arrays).rows if form == "rows" else json.loads(given.read_text()).__getitem__
         )
         self.prepared: dict[int, Any] = {}
 
+    def bytes_for(self, counts: NDArray) -> NDArray:
+        """Enough for a bitmap, a list of rows, and a set or a mask."""
+        return np.maximum(
+            self.corpus_rows // 8, np.minimum(self.corpus_rows, 64 * counts) + 4 * counts
+        )
+
     def parts(self, predicates: Sequence[int]) -> Iterator[slice]:
         """Stretches of a pass whose filters fit in memory together."""
         start, size, seen = 0, 0, set[int]()
         for place, predicate in enumerate(predicates):
             if predicate not in seen:
-                if seen and size + self.sizes[predicate] > PREPARED_BYTES:
+                if seen and size + self.sizes[predicate] > self.room:
                     yield slice(start, place)
                     start, size, seen = place, 0, set()
                 size += self.sizes[predicate]
@@ -42,7 +51,7 @@ class Native:
 
     def prepare(self, predicates: Sequence[int]) -> list[Any]:
         wanted = set(predicates)
-        if self.sizes[list(wanted | self.prepared.keys())].sum() > PREPARED_BYTES:
+        if self.sizes[list(wanted | self.prepared.keys())].sum() > self.room:
             self.prepared = {p: ready for p, ready in self.prepared.items() if p in wanted}
         for predicate in wanted - self.prepared.keys():
             self.prepared[predicate] = self.restrict(self.predicate(predicate))
@@ -68,6 +77,9 @@ class Post(Native):
     """Fetch k x `overfetch` rows unfiltered, and keep the first k that match."""
 
     overfetch: float = 1
+
+    def bytes_for(self, counts: NDArray) -> NDArray:
+        return np.full(len(counts), self.corpus_rows // 8)
 
     def restrict(self, predicate: NDArray) -> NDArray:
         # Ids outside the corpus are clipped onto the last byte, which is empty.
