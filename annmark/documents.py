@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from annmark.model import InputError
 
 MAX_BYTES = 4 << 20
 MAX_VALUES = 200_000
+MAX_DEPTH = 100
 T = TypeVar("T")
 
 
@@ -28,6 +30,14 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        try:
+            return super().construct_object(node, deep)
+        except (LookupError, AttributeError) as error:  # as from `!!bool maybe`
+            raise yaml.MarkedYAMLError(
+                problem=f"the value is no {node.tag}", problem_mark=node.start_mark
+            ) from error
+
 
 # YAML 1.1 reads 1e-3 as text.
 _Loader.add_implicit_resolver(
@@ -39,6 +49,7 @@ def read_yaml(path: Path, shape: type[T]) -> T:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB for YAML")
+        _refuse_sprawl(path)
         with path.open("rb") as file:
             loader = _Loader(file)
             root = loader.get_single_node()
@@ -52,15 +63,37 @@ def read_yaml(path: Path, shape: type[T]) -> T:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from error
 
 
+def _refuse_sprawl(path: Path) -> None:
+    """A first pass in C, because the Python parser would take a minute to reach a limit."""
+    depth = count = 0
+    with path.open("rb") as file, suppress(yaml.YAMLError):  # the second pass words those better
+        for event in yaml.parse(file, yaml.CSafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            count += isinstance(event, yaml.NodeEvent)
+            if depth > MAX_DEPTH:
+                raise InputError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels")
+            _check_size(path, count, 0)
+
+
 def _refuse_bomb(path: Path, root: yaml.Node) -> None:
-    """Count the values as they stand once aliases are expanded."""
-    pending, count = [root], 0
+    """Count the values and their text as they stand once aliases are expanded."""
+    pending, count, letters = [root], 1, 0
     while pending:
         node = pending.pop()
         if isinstance(node, yaml.ScalarNode):
-            continue
-        count += len(node.value)
-        if count > MAX_VALUES:
-            raise InputError(f"{path}: expands to more than the limit of {MAX_VALUES:,} values")
-        is_mapping = isinstance(node, yaml.MappingNode)
-        pending += [part for pair in node.value for part in pair] if is_mapping else node.value
+            letters += len(node.value)
+        else:
+            is_mapping = isinstance(node, yaml.MappingNode)
+            parts = [part for pair in node.value for part in pair] if is_mapping else node.value
+            pending += parts
+            count += len(parts)
+        _check_size(path, count, letters)
+
+
+def _check_size(path: Path, values: int, letters: int) -> None:
+    if values > MAX_VALUES or letters > MAX_BYTES:
+        raise InputError(
+            f"{path}: expands to more than the limit of {MAX_VALUES:,} keys and values, or "
+            f"{MAX_BYTES >> 20} MB of text; split the file, or use fewer aliases"
+        )

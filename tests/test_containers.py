@@ -14,8 +14,8 @@ from annmark.catalog.folders import Catalog
 from annmark.isolation import choice
 from annmark.isolation.containers import OWNER_LABEL
 from annmark.isolation.machine import usable_cpus
-from annmark.isolation.owners import this_owner
 from annmark.isolation.worker import Worker
+from annmark.owners import this_owner
 from annmark.studies.inventory import dockerfile
 
 LOOKS_AROUND = """

@@ -288,3 +288,18 @@ def test_a_damaged_saved_index_is_built_again(tmp_path, dataset):
     assert not outcome.failures
     _, rebuilt = stored(tmp_path, Build)
     assert [point.build for point in outcome.experiments[0].points] == [rebuilt] * 2
+
+
+def test_cached_files_with_other_values_are_made_again(tmp_path, dataset, monkeypatch):
+    (cache := tmp_path / "cache").mkdir()
+    (cache / "environments").symlink_to(cache_folder("environments"))
+    monkeypatch.setenv("ANNMARK_CACHE", str(cache))
+    run_in(tmp_path, dataset, {"saving": {"search": {"p": 1}}})
+    kept = [*cache.glob("shelf/*/vectors*"), *cache.glob("truth/*")]
+    assert len(kept) == 3  # the converted vectors, the index and the truth
+    for path in kept:
+        content = path.read_bytes()
+        path.write_bytes(content[:256] + bytes(3000) + content[3256:])
+    outcome = run_in(tmp_path, dataset, {"saving": {"search": {"p": [1, 2]}}})
+    assert not outcome.failures
+    assert [point.recall.value for point in outcome.experiments[0].points] == [1, 1]

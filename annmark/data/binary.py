@@ -1,5 +1,6 @@
 """Map the binary formats of numpy, TEXMEX, big-ann-benchmarks and cuVS, without copying."""
 
+import io
 import math
 import struct
 from pathlib import Path
@@ -18,6 +19,7 @@ BIN_TYPES = {".fbin": "<f4", ".f16bin": "<f2", ".u8bin": "u1", ".i8bin": "i1", "
 SUFFIXES = (".npy", *VECS_TYPES, *BIN_TYPES)
 BIN_HEADER = struct.Struct("<II")
 WIDE_BIN_HEADER = struct.Struct("<QQ")
+LONGEST_NPY_HEADER = 1 << 16
 ROWS_AT_ONCE = 1 << 16
 REMEDY = "Copy or write the file again, or give it the suffix of its real format"
 
@@ -41,7 +43,8 @@ def read_binary(path: Path, suffix: str | None = None) -> NDArray:
 
 
 def _read_npy(path: Path, size: int) -> NDArray:
-    with path.open("rb") as file:
+    # Only the start, because numpy sets aside whatever length a header claims for itself.
+    with path.open("rb") as whole, io.BytesIO(whole.read(LONGEST_NPY_HEADER)) as file:
         try:
             is_first = npy.read_magic(file) == (1, 0)
             read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0

@@ -1,5 +1,6 @@
 """The ann-benchmarks HDF5 layout, VIBE's variant of it, and our additions under `annmark/`."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -124,10 +125,23 @@ def _array(file: h5py.File, name: str, path: Path) -> NDArray:
     stored = file.get(name)
     if not isinstance(stored, h5py.Dataset):
         raise InputError(f"{path} has no array named {name!r}; it holds: {', '.join(file)}")
+    if not _is_written(stored):
+        raise InputError(
+            f"{path}: {name!r} promises the shape {stored.shape}, but its values were not all "
+            "written; get or write the file again"
+        )
     offset = stored.id.get_offset()
     if offset is None or stored.dtype.kind not in "biuf" or offset % stored.dtype.itemsize:
         return np.asarray(stored)
     return np.memmap(path, stored.dtype, "r", offset, stored.shape)
+
+
+def _is_written(stored: h5py.Dataset) -> bool:
+    """HDF5 reads what was never written as zeros, however much of it there is."""
+    if stored.chunks:
+        counts = (-(-n // chunk) for n, chunk in zip(stored.shape, stored.chunks, strict=True))
+        return stored.id.get_num_chunks() >= math.prod(counts)
+    return stored.is_virtual or stored.id.get_storage_size() >= stored.nbytes
 
 
 def _vectors(file: h5py.File, name: str, path: Path) -> NDArray:

@@ -13,6 +13,7 @@ from annmark.documents import read_yaml
 from annmark.model import Corpus, Frozen, InputError
 
 Row = Annotated[int, msgspec.Meta(ge=0)]
+MOST_CHANGED = 500_000_000  # rows, over all steps; their ids are held in memory
 UNUSED_KEYS = ("max_pts", "gt_url")  # indexes grow as they must, and truth is computed
 
 
@@ -61,6 +62,13 @@ def read_runbook(
             "scale it"
         )
     ledger = _Ledger(corpus.rows, span if fit else corpus.rows)
+    ranges = (msgspec.structs.astuple(own) for own in operations if not isinstance(own, Search))
+    changed = sum(abs(end - start) for start, end, *_ in ranges) * corpus.rows // ledger.span
+    if changed > MOST_CHANGED:
+        raise InputError(
+            f"{place} changes {changed:,} rows in all, above the limit of {MOST_CHANGED:,}; use "
+            "fewer steps, or --fit on a smaller dataset"
+        )
     first, steps, pending = None, [], list[Change]()
     for number, operation in enumerate(operations, 1):
         if first is None and not isinstance(operation, Insert):

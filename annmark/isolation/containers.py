@@ -10,9 +10,9 @@ import docker.errors
 from docker.types import LogConfig, Mount
 from docker.utils.socket import STDOUT, frames_iter
 
-from annmark.isolation.owners import is_gone, this_owner
 from annmark.isolation.sandbox import Job
 from annmark.model import Environment, InputError, TrialError
+from annmark.owners import is_gone, this_owner
 
 OWNER_LABEL = "annmark.owner"
 SIGNAL_BASE = 128

@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 
 from annmark.files import cache_folder
-from annmark.isolation.owners import is_neighbour
 from annmark.model import Machine
+from annmark.owners import is_neighbour
 
 
 def usable_cpus() -> list[int]:

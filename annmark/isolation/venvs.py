@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,12 @@ import uv
 from filelock import FileLock
 
 from annmark.digest import digest
-from annmark.files import atomic, cache_folder
+from annmark.files import atomic, cache_folder, writing
 from annmark.isolation.machine import this_machine
-from annmark.isolation.owners import end_processes
 from annmark.isolation.programs import host_files
 from annmark.isolation.sandbox import Job, environment_key, install_error
 from annmark.model import Algorithm
+from annmark.owners import end_processes
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,9 @@ class Venv:
         return digest(self.receipt.read_text(), *(path.read_bytes() for path in programs))
 
     def install(self) -> None:
-        with FileLock(f"{self.folder}.lock"):
+        if self.is_ready():  # with no lock, so that finished environments may be read-only
+            return
+        with writing(self.folder), FileLock(f"{self.folder}.lock"):
             if self.is_ready():
                 return
             try:
@@ -109,7 +112,7 @@ class LocalProcess:
     def output(self) -> Iterator[bytes]:
         assert self.popen.stdout
         with self.popen.stdout as stream:
-            yield from stream
+            yield from iter(partial(os.read, stream.fileno(), 1 << 16), b"")
 
     def watch(self) -> None:
         if self.job.memory_limit and self._private_bytes() > self.job.memory_limit:

@@ -10,17 +10,20 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import threadpoolctl
 from humanfriendly import format_size
 
-from annmark.files import cache_folder
-from annmark.isolation.owners import end_processes, is_gone, this_owner
+from annmark.files import cache_folder, refuse_full_disk, writing
 from annmark.isolation.sandbox import Job, Sandbox
 from annmark.model import TrialError
+from annmark.owners import end_processes, is_gone, this_owner
 
 WORKER_SOURCE = Path(__file__).parents[1] / "worker"
 WATCH_SECONDS = 0.25
 LOG_TAIL = 8000
+LONGEST_REPLY = 1 << 20
+MOST_UNREAD = 100
 
 
 class Worker:
@@ -37,14 +40,16 @@ class Worker:
         self.alive = True
         self.replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         try:
-            _furnish(folder, sources)
+            with writing(folder):
+                _furnish(folder, sources)
             self.process = sandbox.launch(self.job)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
         threading.Thread(target=self._listen, daemon=True).start()
 
-    def ask(self, command: str, timeout: float | None, **arguments: Any) -> Any:
+    def ask(self, command: str, timeout: float | None, shape: Any = Any, **arguments: Any) -> Any:
+        """The command's result, which must convert to the type `shape`."""
         request = json.dumps({"command": command, **arguments}).encode() + b"\n"
         self.process.watch()  # quick commands would never be watched otherwise
         try:
@@ -53,16 +58,20 @@ class Worker:
             raise self._death(command) from None
         line = self._await_reply(command, timeout)
         try:
-            reply = json.loads(line)
+            reply = msgspec.json.decode(line, type=dict[str, Any])
             if "result" in reply:
-                return reply["result"]
+                return msgspec.convert(reply["result"], shape)
             status, message = reply["status"], str(reply["message"])
-        except (ValueError, KeyError, TypeError):
-            error = TrialError("crash", f"a garbled reply to {command}", self._log())
-            raise self._closed(error) from None
+        except (msgspec.DecodeError, ValueError, KeyError, RecursionError):
+            raise self.garbled(command) from None
         if status == "out-of-memory":
             raise self._closed(self._out_of_memory(command))
+        refuse_full_disk(self.job.folder)  # that is no fault of the algorithm
         raise TrialError("error", f"{command} raised {message}", self._log())
+
+    def garbled(self, command: str) -> TrialError:
+        """Ends the worker, since nothing more that it says can be trusted."""
+        return self._closed(TrialError("crash", f"a garbled reply to {command}", self._log()))
 
     def close(self) -> None:
         if self.alive:
@@ -76,6 +85,9 @@ class Worker:
             *lines, pending = (pending + data).split(b"\n")
             for line in lines:
                 self.replies.put(line)
+            if len(pending) > LONGEST_REPLY or self.replies.qsize() > MOST_UNREAD:
+                self.replies.put(b"")
+                return
         self.replies.put(None)
 
     def _await_reply(self, command: str, timeout: float | None) -> bytes:

@@ -12,7 +12,8 @@ from annmark.data.schedules import Change
 from annmark.isolation.machine import usable_cpus
 from annmark.isolation.worker import Worker
 from annmark.measure.bench import Bench
-from annmark.measure.index import Index, Pass
+from annmark.measure.index import Index
+from annmark.measure.replies import Pass
 from annmark.measure.staging import stage
 from annmark.model import Algorithm, InputError, Params, Setting, TrialError, Workload
 

@@ -126,7 +126,7 @@ class Bench:
         """Wake an index or load it, closing others as needed, but not those to `keep`."""
         if self.pool.holds(build):
             return self.pool.wake(build)
-        if not (folder := shelf.find(build.id)):
+        if not (folder := shelf.intact(build.id)):
             raise IndexGoneError
         self.pool.make_room(footprint(build), keep)
         try:

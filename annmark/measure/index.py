@@ -1,6 +1,5 @@
 """An index that lives in a worker."""
 
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -9,30 +8,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from annmark.files import folder_bytes
+from annmark.files import folder_bytes, refuse_full_disk, writing
 from annmark.isolation.sandbox import Sandbox
 from annmark.isolation.worker import Worker
+from annmark.measure.replies import Built, Pass, Seconds, Started
 from annmark.measure.staging import stage_columns, stage_filters
 from annmark.model import Columns, Memory, Params, Provenance, Recipe, Setting, Workload
+from annmark.store.arrays import read_arrays
 
 WARM_UP_SECONDS = 0.01
 SHORTEST_SETUP_TIMEOUT = 120  # a short --timeout is about the algorithm, not a slow import
-
-
-@dataclass(frozen=True)
-class Pass:
-    ids: NDArray
-    count: int
-    seconds: float
-    surplus: int
-    latencies: NDArray | None = None
-    cpu_seconds: float | None = None
-    busy_seconds: float | None = None
-    lateness: NDArray | None = None
-
-    @property
-    def qps(self) -> float:
-        return self.count / self.seconds
 
 
 class Index:
@@ -47,6 +32,7 @@ class Index:
         self.facts = worker.ask(
             "start",
             self.setup_timeout,
+            Started,
             metric=recipe.corpus.metric,
             cpus=worker.job.cpus,
             seed=recipe.seed,
@@ -72,8 +58,10 @@ class Index:
     ) -> tuple[float, Memory]:
         """On all the vectors, or on some `rows`, which the index then numbers from 0."""
         only = {} if rows is None else self._handed(rows=rows)
-        done = self.worker.ask("build", timeout, vectors=vectors, params=self.recipe.params, **only)
-        return done["seconds"], msgspec.convert(done["memory"], Memory)
+        done = self.worker.ask(
+            "build", timeout, Built, vectors=vectors, params=self.recipe.params, **only
+        )
+        return done["seconds"], done["memory"]
 
     def reserve(self, total: int) -> None:
         self.worker.ask("reserve", self.setup_timeout, total=total)
@@ -81,14 +69,15 @@ class Index:
     def add(self, vectors: dict[str, Any], rows: NDArray, ids: NDArray) -> float:
         """Gives the seconds that it took, as `remove` does."""
         files = self._handed(rows=rows, ids=ids)
-        return self.worker.ask("add", self.timeout, vectors=vectors, **files)
+        return self.worker.ask("add", self.timeout, Seconds, vectors=vectors, **files)
 
     def remove(self, ids: NDArray) -> float:
-        return self.worker.ask("remove", self.timeout, **self._handed(ids=ids))
+        return self.worker.ask("remove", self.timeout, Seconds, **self._handed(ids=ids))
 
     def save(self) -> tuple[Path, int]:
         folder = self.worker.job.folder / "work" / "saved"
         self.worker.ask("save", self.setup_timeout, folder=str(folder))
+        refuse_full_disk(folder)
         return folder, folder_bytes(folder)
 
     def load(self, folder: Path) -> None:
@@ -121,10 +110,15 @@ class Index:
             warm_up=warm_up,
             nudge=nudge,
         )
-        return Pass(count=len(rows) * repeats, **result)
+        if not (done := Pass.of(result, len(rows), workload.task.k, repeats)):
+            raise self.worker.garbled("search")
+        return done
 
     def shortlist(self, workload: Workload, search: Params, rows: NDArray) -> NDArray:
-        return self._query("shortlist", workload, search, rows)["ids"]
+        ids = self._query("shortlist", workload, search, rows).get("ids")
+        if ids is None or ids.ndim != 2 or ids.dtype.kind != "i":
+            raise self.worker.garbled("shortlist")
+        return ids
 
     def trace(self, workload: Workload, search: Params, k: int | None = None) -> dict[str, NDArray]:
         rows = np.arange(workload.task.queries)
@@ -133,7 +127,8 @@ class Index:
     def _handed(self, **numbers: NDArray) -> dict[str, str]:
         """As files, which the next call replaces."""
         for name, array in numbers.items():
-            np.save(self.inputs / f"{name}.npy", array.astype(np.int64))
+            with writing(self.inputs):
+                np.save(self.inputs / f"{name}.npy", array.astype(np.int64))
         return {name: str(self.inputs / f"{name}.npy") for name in numbers}
 
     def _filters(
@@ -154,15 +149,19 @@ class Index:
 
     def _query(
         self, command: str, workload: Workload, search: Params, rows: NDArray, **options: Any
-    ) -> dict[str, Any]:
+    ) -> dict[str, NDArray]:
         if self.configured != (wanted := msgspec.json.encode(search)):
             self.configured = None
             self.worker.ask("configure", self.timeout, params=search)
             self.configured = wanted
         queries = self.inputs / f"{workload.task.digest}.npy"
         if not queries.exists():
-            np.save(queries, np.ascontiguousarray(workload.queries, self.recipe.dtype))
+            with writing(queries):
+                np.save(queries, np.ascontiguousarray(workload.queries, self.recipe.dtype))
         options = {"queries": str(queries), "rows": rows.tolist(), "k": workload.task.k} | options
+        result = self.worker.job.folder / "work" / "result.npz"
         self.worker.ask(command, self.timeout, **options)
-        with np.load(self.worker.job.folder / "work" / "result.npz") as result:
-            return {name: v if v.ndim else v.item() for name, v in dict(result).items()}
+        if not (arrays := read_arrays(result)):
+            raise self.worker.garbled(command)
+        result.unlink()  # so that it can never pass for the next one
+        return arrays

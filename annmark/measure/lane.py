@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from annmark.isolation.machine import is_shared
 from annmark.measure.bench import IndexGoneError
-from annmark.measure.index import Index, Pass
+from annmark.measure.index import Index
+from annmark.measure.replies import Pass
 from annmark.measure.trial import Entry
 from annmark.measure.workloads import Scored, subset
 from annmark.metrics.intervals import median_and_range

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from annmark.digest import blocks, digest
-from annmark.files import atomic, cache_folder
-from annmark.isolation.owners import this_owner
+from annmark.files import atomic, cache_folder, writing
 from annmark.model import Algorithm, Columns, Dataset, Filters
+from annmark.owners import this_owner
 from annmark.store import shelf
 
 LONGEST_HEADER = 256
@@ -94,11 +94,10 @@ def stage_filters(filters: Filters, form: str, inputs: Path) -> Path:
 
 
 def _shelved(name: str, write: Callable[[Path], None]) -> Path:
-    if entry := shelf.find(name):
+    if entry := shelf.intact(name):
         return entry
-    with tempfile.TemporaryDirectory(
-        prefix=f"{this_owner()}.", dir=cache_folder("jobs")
-    ) as scratch:
+    jobs = cache_folder("jobs")
+    with writing(jobs), tempfile.TemporaryDirectory(prefix=f"{this_owner()}.", dir=jobs) as scratch:
         draft = Path(scratch, "entry")
         draft.mkdir()
         write(draft)

@@ -1,7 +1,5 @@
 """The host's own exact truth, cached by content. Supplied truth is only ever a cross-check."""
 
-import zipfile
-from contextlib import suppress
 from typing import get_args
 
 import numpy as np
@@ -14,6 +12,7 @@ from annmark.digest import digest
 from annmark.exact import distances, nearest, nearest_among
 from annmark.files import atomic, cache_folder
 from annmark.model import Dataset, Filters, InputError, Metric, Neighbours
+from annmark.store.arrays import read_arrays
 
 CHECKED_QUERIES = 200
 CHECKED_DEPTH = 10
@@ -39,11 +38,8 @@ def _cached(
 ) -> Neighbours:
     allowed = [filters_digest(filters)] if filters else []
     path = cache_folder("truth") / f"{digest(dataset.corpus.digest, dataset.queries, *allowed)}.npz"
-    damaged = (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile)
-    with suppress(*damaged), path.open("rb") as file:
-        known = Neighbours(**np.load(file))
-        if known.ids.shape[1] >= depth:
-            return Neighbours(known.ids[:, :depth].copy(), known.distances[:, :depth].copy())
+    if (known := read_arrays(path)) and known["ids"].shape[1] >= depth:
+        return Neighbours(known["ids"][:, :depth].copy(), known["distances"][:, :depth].copy())
     truth = _search(dataset, depth, threads, filters)
     with atomic(path) as draft:
         np.savez(draft, ids=truth.ids, distances=truth.distances)

@@ -1,7 +1,6 @@
 """Append-only results: one JSON file per record, written after any arrays that belong to it."""
 
 import uuid
-import zipfile
 from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,6 +14,7 @@ from annmark.digest import digest
 from annmark.files import atomic
 from annmark.model import Answers, Build, Failure, Heat, Recipe, Record, Run, Timing
 from annmark.store import envelopes
+from annmark.store.arrays import read_arrays
 from annmark.store.envelopes import R
 
 FORMAT = 1
@@ -54,11 +54,7 @@ class Store:
 
     def arrays(self, record: Record) -> dict[str, NDArray] | None:
         """None if they are lost or damaged."""
-        try:
-            with self._path(record).with_suffix(".npz").open("rb") as file:
-                return dict(np.load(file))
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-            return None
+        return read_arrays(self._path(record).with_suffix(".npz"))
 
     def valid_answers(self) -> list[Answers]:
         void = {failure.voids for failure in self.all(Failure)}

@@ -1,17 +1,24 @@
 """Saved indexes and converted vectors, kept under a size cap. The least recently used go first."""
 
+import hashlib
+import logging
 import os
 import shutil
 import uuid
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
+import xxhash
 from humanfriendly import InvalidSize, parse_size
 
-from annmark.files import cache_folder, folder_bytes
+from annmark.digest import digest
+from annmark.files import cache_folder, folder_bytes, writing
 from annmark.model import InputError
 
 DEFAULT_LIMIT = "20 GB"
+SEAL = ".sealed-"  # an empty file in each entry, named after the content of the others
+log = logging.getLogger(__name__)
 
 
 def find(name: str) -> Path | None:
@@ -23,11 +30,29 @@ def find(name: str) -> Path | None:
     return entry
 
 
+def intact(name: str) -> Path | None:
+    """An entry that is about to be read. A damaged one would give wrong figures, and no error."""
+    if not (entry := find(name)):
+        return None
+    with suppress(FileNotFoundError):  # another run has just discarded it
+        if _seal(entry).exists():
+            return entry
+    log.warning("Discarding the damaged cache entry %s", entry)
+    discard(name)
+    return None
+
+
 def put(name: str, folder: Path) -> Path:
     """Move a finished folder from elsewhere in the cache onto the shelf."""
     entry = cache_folder("shelf") / name
-    with suppress(OSError):  # another run has shelved the same thing
-        folder.rename(entry)
+    with writing(entry):
+        if not any(folder.glob(f"{SEAL}*")):  # a copy from another shelf keeps its seal
+            _seal(folder).touch()
+        try:
+            folder.rename(entry)
+        except OSError:
+            if not entry.exists():  # or else another run has shelved the same thing
+                raise
     _trim(spare=entry)
     return entry
 
@@ -45,6 +70,21 @@ def limit() -> int:
         return parse_size(os.environ.get("ANNMARK_CACHE_LIMIT", DEFAULT_LIMIT))
     except InvalidSize as error:
         raise InputError("ANNMARK_CACHE_LIMIT must be a size, such as 50GB") from error
+
+
+def _seal(folder: Path) -> Path:
+    contents = {}
+    for path in folder.rglob("*"):
+        if path.is_file() and not path.name.startswith(SEAL):
+            state = path.stat()
+            contents[str(path.relative_to(folder))] = _hash(path, state.st_size, state.st_ctime_ns)
+    return folder / f"{SEAL}{digest(contents)}"
+
+
+@lru_cache(maxsize=4096)
+def _hash(path: Path, *_unless_changed: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def _trim(spare: Path) -> None:
