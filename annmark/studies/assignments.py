@@ -9,7 +9,6 @@ from humanfriendly import InvalidSize, parse_size
 
 from annmark.catalog.folders import Catalog
 from annmark.data.opening import open_dataset
-from annmark.data.slicing import check_words, make_slicing
 from annmark.digest import digest
 from annmark.isolation import choice
 from annmark.isolation.machine import this_machine, usable_cpus
@@ -50,7 +49,10 @@ def assign(sweep: Sweep, catalog: Catalog) -> list[Assignment]:
     assignments = []
     for source in sweep.sources:
         dataset = open_dataset(source.name, source.metric or sweep.metric, catalog)
-        check_words(dataset, sweep.slices)
+        if sweep.slices:
+            from annmark.data.slicing import check_words  # pyarrow loads slowly
+
+            check_words(dataset, sweep.slices)
         workloads = workloads_for(dataset, source.k or sweep.k, sweep)
         grids, filtered = sweep.grids(source), bool(workloads[0].filters)
         cells = plan(catalog, grids, filtered)
@@ -94,11 +96,11 @@ def note_run(
     unsupported: Mapping[str, str] | None = None,
 ) -> Run:
     """Record what is asked, unless the last run of this experiment asked the same."""
-    slices = (
-        make_slicing(bench.workload, sweep.slices, sweep.strata).arrays()
-        if sweep.slices or sweep.strata
-        else {}
-    )
+    slices = {}
+    if sweep.slices or sweep.strata:
+        from annmark.data.slicing import make_slicing
+
+        slices = make_slicing(bench.workload, sweep.slices, sweep.strata).arrays()
     asked = Run(
         id="",
         created="",

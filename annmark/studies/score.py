@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from annmark.catalog.folders import Catalog
 from annmark.data.answers import IdKind, Returned, in_order, read_answers
 from annmark.data.opening import open_dataset
-from annmark.data.predicates import from_file, from_where
 from annmark.data.slicing import check_words, make_slicing, strata_for
 from annmark.measure.foreign import as_rows
 from annmark.measure.relevance import label_metrics
@@ -20,6 +19,7 @@ from annmark.metrics.slicing import Slicing
 from annmark.metrics.strata import draw as draw_strata
 from annmark.model import InputError
 from annmark.report.scores import Score
+from annmark.studies.workloads import given_filters
 
 
 def score(
@@ -50,8 +50,8 @@ def score(
         raise InputError(f"{answers}: there is no such file")
     opened = open_dataset(dataset, metric, catalog)
     check_words(opened, slices)
-    asked = from_file(opened, Path(filters)) if filters else None
-    workload = make_workload(opened, k, asked if where is None else from_where(opened, where))
+    asked = given_filters(opened, where, filters) if filters or where is not None else None
+    workload = make_workload(opened, k, asked)
     if isinstance(answers, np.ndarray):
         returned = in_order(Returned.of_array(answers, k, "the answers"), opened, workload.rows)
     else:
