@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -23,6 +23,17 @@ def cache_folder(part: str) -> Path:
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def check_output(output: Path, suffixes: Collection[str], *inputs: str | Path | None) -> None:
+    """Refuse, before any work, an output that is one of the inputs or has no known format."""
+    given = [Path(path) for path in inputs if path]
+    if output.exists() and any(path.exists() and output.samefile(path) for path in given):
+        raise InputError(f"{output} is also an input; choose another name for the output")
+    if output.is_dir():
+        raise InputError(f"{output} is a folder; name a file for the output")
+    if output.suffix.lower() not in suffixes:
+        raise InputError(f"{output}: the name must end in {' or '.join(suffixes)}")
 
 
 @contextmanager

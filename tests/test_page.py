@@ -25,10 +25,9 @@ from annmark.report.charts import Axis, Chart, Dot, Rule, Series
 from annmark.report.drawing import draw
 from annmark.report.figures import Figures
 from annmark.report.outputs import write_outputs, write_report
-from annmark.report.page import Highlight, Section, Verbatim, write_page
+from annmark.report.page import Highlight, Section, Table, Verbatim, write_page
 from annmark.report.plot import Fronts
 from annmark.report.sections import report_sections
-from annmark.report.tables import Table
 
 MARKUP = "</script><img src=x onerror=hit=1>{{7*7}}&lt;"
 FORMULA = "=1+1<b>&"

@@ -61,7 +61,7 @@ def test_the_cache_follows_content_and_not_names(tmp_path, vectors):
     [
         ({"output": "base.npy"}, "also an input"),
         ({"output": "link.npy"}, "also an input"),
-        ({"output": "t.csv"}, "must be a .npy"),
+        ({"output": "t.csv"}, "must end in .npy"),
         ({"k": 201}, "only 200 rows"),
         ({"k": 0}, "at least 1"),
         ({"threads": 0}, "at least 1"),

@@ -1,20 +1,23 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from annmark.cli.options import Json, MetricName, print_json
-from annmark.cli.scoring import Count, Ids, Slices, Strata, print_section
-
-Name = str | None
+from annmark.cli import options
+from annmark.cli.options import given
+from annmark.cli.printing import (
+    check_page_or_picture,
+    print_json,
+    print_section,
+    write_page_or_picture,
+)
 
 
 def command(
     corpus: Annotated[Path, Argument(help="Today's vectors, in any format that import reads.")],
     log: Annotated[Path, Argument(help="A table of queries: vector, ids and time.")],
-    metric: MetricName = None,
-    k: Count = 10,
+    metric: options.MetricName = None,
+    k: options.K = None,
     history: Annotated[
         Path, Option(metavar="DIR", help="Holds this index's audits, and their page.")
     ] = Path("audits"),
@@ -22,62 +25,67 @@ def command(
         float | None, Option(help="Exit 1 if the mean or a slice is credibly below this recall.")
     ] = None,
     fail_on_decay: Annotated[bool, Option("--fail-on-decay", help="Exit 1 on decay too.")] = False,
-    slices: Slices = None,
+    slices: options.Slices = None,
     sample: Annotated[int, Option(help="How many queries to score.")] = 500,
-    stratify: Annotated[Name, Option(help="Sample evenly over this column of the log.")] = None,
-    strata: Strata = None,
-    seed: Annotated[int, Option(help="Chooses the sample.")] = 0,
+    stratify: Annotated[
+        str | None, Option(metavar="COLUMN", help="Sample evenly over this column of the log.")
+    ] = None,
+    strata: options.Strata = None,
+    seed: options.Seed = None,
     lag: Annotated[float, Option(help="Seconds allowed for indexing a new document.")] = 0,
     excuse_deleted: Annotated[
         bool, Option("--excuse-deleted", help="Ids not in the corpus were deleted since.")
     ] = False,
-    attributes: Annotated[Path | None, Option(help="A table with a row for each vector.")] = None,
-    ids: Ids = "auto",
-    id_column: Annotated[Name, Option(help="The corpus's own ids.")] = None,
-    vector_column: Annotated[Name, Option(help="The vectors, where it is not clear.")] = None,
-    added_column: Annotated[Name, Option(help="When each document was added.")] = None,
-    time_column: Annotated[Name, Option(help="When each query was asked.")] = None,
-    answers_column: Annotated[Name, Option(help="The ids that production returned.")] = None,
-    cost_column: Annotated[Name, Option(help="Each query's latency or other cost.")] = None,
+    attributes: options.Attributes = None,
+    ids: options.Ids = "auto",
+    id_column: options.IdColumn = None,
+    vector_column: options.VectorColumn = None,
+    added_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="When each document was added.")
+    ] = None,
+    time_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="When each query was asked.")
+    ] = None,
+    answers_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="The ids that production returned.")
+    ] = None,
+    cost_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="Each query's latency or other cost.")
+    ] = None,
     plot: Annotated[Path | None, Option(help="Draw the history as .png, .svg or .pdf.")] = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Check a production index against exact search, and watch it for decay."""
     from annmark.data.querylog import Columns
     from annmark.report.audits import audit_charts, audit_json, audit_section
-    from annmark.report.page import Section, write_page
+    from annmark.report.page import Section
     from annmark.studies.audit import audit
 
+    check_page_or_picture(plot, corpus, log, attributes)
+    columns = Columns(
+        time_column, answers_column, cost_column, added_column, id_column, vector_column
+    )
     found = audit(
         corpus,
         log,
         history,
         metric,
-        k,
         attributes=attributes,
-        columns=Columns(
-            time_column, answers_column, cost_column, added_column, id_column, vector_column
-        ),
+        columns=columns,
         ids=ids,
         sample=sample,
         stratify=stratify,
-        seed=seed,
-        slices=slices or (),
         strata=strata,
         slo=slo,
         lag=lag,
         excuse_deleted=excuse_deleted,
+        **given(k=k, seed=seed, slices=slices),
     )
-    section, charts, page = audit_section(found), audit_charts(found), history / "audit.html"
+    section, past = audit_section(found), Section("History", charts=audit_charts(found))
     if as_json:
         print_json(audit_json(found))
     else:
         print_section(section)
-    write_page("Audit", [section, Section("History", charts=charts)], page)
-    print(f"Wrote {page}", file=sys.stderr)
-    if plot:
-        from annmark.report.drawing import draw
-
-        draw(charts, plot)
-    if found.missed or (fail_on_decay and found.decay):
-        raise Exit(1)
+    write_page_or_picture("Audit", [section, past], history / "audit.html")
+    write_page_or_picture("Audit", [past], plot)
+    raise Exit(1 if found.missed or (fail_on_decay and found.decay) else 0)

@@ -1,22 +1,22 @@
-from typing import Annotated
+from typer import Exit
 
-from typer import Argument, Exit
-
-from annmark.cli.options import Catalogs, IsolationWish, Json, print_json
+from annmark.cli import options
+from annmark.cli.options import given
+from annmark.cli.printing import print_json
 
 
 def command(
-    algorithms: Annotated[list[str] | None, Argument(help="Default: all.")] = None,
-    isolation: IsolationWish = None,
-    catalog: Catalogs = None,
-    as_json: Json = False,
+    algorithms: options.AlgorithmArguments = None,
+    isolation: options.IsolationWish = None,
+    catalog: options.Catalogs = None,
+    as_json: options.Json = False,
 ) -> None:
     """Check that adapters answer correctly, each in its own environment."""
     import msgspec
 
     from annmark.studies.contract import check
 
-    verdicts = check(algorithms or (), isolation or "auto", catalogs=catalog or ())
+    verdicts = check(algorithms or (), **given(isolation=isolation, catalogs=catalog))
     failed = [verdict for verdict in verdicts if verdict.problem is not None]
     if as_json:
         print_json({"passed": not failed, "checks": msgspec.to_builtins(verdicts)})

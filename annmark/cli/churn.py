@@ -3,14 +3,19 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from annmark.cli import showing
-from annmark.cli.options import Catalogs, IsolationWish, Json, MetricName
-from annmark.cli.scoring import Slices
+from annmark.cli import options
+from annmark.cli.options import given
+from annmark.cli.printing import (
+    check_page_or_picture,
+    print_json,
+    print_sections,
+    write_page_or_picture,
+)
 
 
 def command(
-    dataset: showing.DatasetName = None,
-    algorithm: showing.AlgorithmWords = "hnswlib",
+    dataset: options.DatasetName = None,
+    algorithm: options.AlgorithmWords = "hnswlib",
     scenario: Annotated[
         str | None, Option(help="deletion (the default), drift:COLUMN or window:COLUMN.")
     ] = None,
@@ -21,41 +26,44 @@ def command(
     runbook: Annotated[Path | None, Option(help="A big-ann runbook to replay instead.")] = None,
     entry: Annotated[str | None, Option(help="The runbook's top-level key.")] = None,
     fit: Annotated[bool, Option("--fit", help="Scale the runbook to the dataset.")] = False,
-    k: showing.Neighbours = None,
-    slices: Slices = None,
-    queries: Annotated[int, Option(help="A seeded sample of at most this many.")] = 1000,
-    metric: MetricName = None,
-    threads: showing.Threads = None,
-    timeout: showing.Timeout = None,
-    seed: showing.Seed = None,
-    output: showing.Output = None,
-    catalog: Catalogs = None,
-    isolation: IsolationWish = None,
-    as_json: Json = False,
+    k: options.K = None,
+    slices: options.Slices = None,
+    queries: options.Queries = None,
+    metric: options.MetricName = None,
+    threads: options.Threads = None,
+    timeout: options.Timeout = None,
+    seed: options.Seed = None,
+    output: options.PageOrPicture = None,
+    catalog: options.Catalogs = None,
+    isolation: options.IsolationWish = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Replay inserts and deletes, and tell how the index decays beside a fresh one."""
+    """Replay inserts and deletes, and tell how the index decays beside a fresh one.
+
+    By default it samples 1,000 queries.
+    """
     from annmark.report.churn import churn_json, churn_sections
     from annmark.studies.churn import churn
 
-    showing.check_output(output, dataset, runbook)
-    study = churn(
-        dataset,
-        algorithm,
-        scenario=scenario,
-        steps=steps,
-        share=share,
-        runbook=runbook,
-        entry=entry,
-        fit=fit,
-        slices=slices or (),
-        queries=queries,
-        catalogs=catalog or (),
+    check_page_or_picture(output, dataset, runbook)
+    schedule = given(
+        scenario=scenario, steps=steps, share=share, runbook=runbook, entry=entry, fit=fit
+    )
+    settings = given(
         k=k,
         metric=metric,
+        slices=slices,
+        queries=queries,
         threads=threads,
         timeout=timeout,
         seed=seed,
         isolation=isolation,
     )
-    showing.show(churn_sections(study), as_json and churn_json(study), output)
+    study = churn(dataset, algorithm, catalogs=catalog or (), **schedule, **settings)
+    sections = churn_sections(study)
+    if as_json:
+        print_json(churn_json(study))
+    else:
+        print_sections(sections)
+    write_page_or_picture(sections[0].title, sections, output)
     raise Exit(1 if study.failures else 0)

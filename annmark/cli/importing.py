@@ -1,10 +1,11 @@
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from annmark.cli.options import Json, MetricName, print_json
+from annmark.cli import options
+from annmark.cli.options import given, output_option
+from annmark.cli.printing import print_json, print_written
 
 if TYPE_CHECKING:
     from annmark.data.profile import Profile
@@ -12,25 +13,23 @@ if TYPE_CHECKING:
 
 def command(
     vectors: Annotated[Path, Argument(help="A file of vectors, or a folder of Parquet files.")],
-    output: Annotated[Path, Option("-o", "--output", help="The .hdf5 file to write.")],
-    metric: MetricName = None,
+    output: Annotated[Path, output_option("The .hdf5 file to write.")],
+    metric: options.MetricName = None,
     queries: Annotated[Path | None, Option(help="Query vectors, in any of the formats.")] = None,
     truth: Annotated[Path | None, Option(help="Neighbours to check against the exact.")] = None,
-    attributes: Annotated[Path | None, Option(help="A table with a row for each vector.")] = None,
+    attributes: options.Attributes = None,
     query_attributes: Annotated[Path | None, Option(help="The same, for the queries.")] = None,
     qrels: Annotated[Path | None, Option(help="Relevance labels, by your own ids.")] = None,
-    id_column: Annotated[str | None, Option(help="The column of your own ids.")] = None,
-    vector_column: Annotated[
-        str | None, Option(help="The column of lists, or the dimensions: 'x,y,z' or 'd*'.")
-    ] = None,
+    id_column: options.IdColumn = None,
+    vector_column: options.VectorColumn = None,
     hold_out: Annotated[
         int | None, Option(min=1, help="Rows to take as queries: a tenth, at most 10,000.")
     ] = None,
-    seed: Annotated[int, Option(min=0, help="Chooses the rows that are held out.")] = 0,
+    seed: options.Seed = None,
     in_place: Annotated[
         bool | None, Option("--in-place/--copy", help="Refer to the file; the default above 8 GiB.")
     ] = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Turn your own vectors into a dataset with exact truth."""
     import msgspec
@@ -49,14 +48,14 @@ def command(
         id_column=id_column,
         vector_column=vector_column,
         hold_out=hold_out,
-        seed=seed,
         in_place=in_place,
+        **given(seed=seed),
     )
-    print(f"Wrote {output}", file=sys.stderr)
     if as_json:
         print_json({"output": str(output), **msgspec.to_builtins(profile)})
     else:
         _print_profile(profile)
+    print_written(output)
 
 
 def _print_profile(profile: "Profile") -> None:

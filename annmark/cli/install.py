@@ -1,25 +1,27 @@
 import sys
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
-from annmark.cli.options import Catalogs, IsolationWish, Json, print_json
+from annmark.cli import options
+from annmark.cli.options import given
+from annmark.cli.printing import print_json
 
 
 def command(
-    algorithms: Annotated[list[str] | None, Argument(help="Default: all.")] = None,
-    isolation: IsolationWish = None,
+    algorithms: options.AlgorithmArguments = None,
+    isolation: options.IsolationWish = None,
     base_image: Annotated[
         str | None, Option(help="Build the images from this one. Default: python:3.11-bookworm.")
     ] = None,
-    catalog: Catalogs = None,
-    as_json: Json = False,
+    catalog: options.Catalogs = None,
+    as_json: options.Json = False,
 ) -> None:
     """Prepare the libraries' containers or virtual environments."""
     from annmark.studies.inventory import install
 
     errors = install(
-        algorithms or (), isolation or "auto", base_image=base_image, catalogs=catalog or ()
+        algorithms or (), **given(isolation=isolation, base_image=base_image, catalogs=catalog)
     )
     for log in {error.log for error in errors.values() if error}:
         print(log, file=sys.stderr)

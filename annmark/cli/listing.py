@@ -1,12 +1,12 @@
-from annmark.cli.options import Catalogs, Json, print_json
+from annmark.cli import options
+from annmark.cli.printing import print_json, print_section
 
 
-def command(catalog: Catalogs = None, as_json: Json = False) -> None:
+def command(catalog: options.Catalogs = None, as_json: options.Json = False) -> None:
     """Show the algorithms and datasets, and why any is unavailable."""
     from humanfriendly import format_size
 
-    from annmark.cli.printing import print_table
-    from annmark.report.tables import Table
+    from annmark.report.page import Section, Table
     from annmark.studies.inventory import inventory
 
     found = inventory(catalog or ())
@@ -31,5 +31,8 @@ def command(catalog: Catalogs = None, as_json: Json = False) -> None:
         ]
         for d in found["datasets"]
     ]
-    print_table(Table("Algorithms", ["name", "metrics", "installed"], algorithms), False)
-    print_table(Table("Datasets", ["name", "vectors", "size", "metric", "terms"], datasets), False)
+    tables = [
+        Table("Algorithms", ["name", "metrics", "installed"], algorithms),
+        Table("Datasets", ["name", "vectors", "size", "metric", "terms"], datasets),
+    ]
+    print_section(Section("Catalog", tables=tables))

@@ -1,32 +1,32 @@
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
 
-from annmark.cli.options import RESULTS, OnlyDataset, OnlyK, Recompute, Results
+from annmark.cli import options
+from annmark.cli.options import RESULTS, output_option
+from annmark.cli.printing import print_json, print_written
 
 AXES = "recall, 1-recall@1, ndcg@K, qps, p50, p95, p99, build, index-size, memory or peak-memory."
 SCALES = "linear, log, symlog, logit, or a2, a3... to stretch the end near 1."
 
 
 def command(
-    results: Results = RESULTS,
-    output: Annotated[Path, Option("-o", "--output", help="A .png, .svg or .pdf file.")] = Path(
-        "plot.png"
-    ),
-    dataset: OnlyDataset = None,
-    k: OnlyK = None,
+    results: options.Results = RESULTS,
+    output: Annotated[Path, output_option("A .png, .svg or .pdf file.")] = Path("plot.png"),
+    dataset: options.OnlyDataset = None,
+    k: options.OnlyK = None,
     mode: Annotated[
         Literal["serial", "batch", "paced"] | None, Option(help="Only this mode.")
     ] = None,
-    batch: Annotated[bool, Option("--batch", help="The same as --mode batch.")] = False,
+    batch: options.Batch = False,
     x: Annotated[str, Option("-x", "--x-axis", help=AXES)] = "recall",
     y: Annotated[str, Option("-y", "--y-axis", help=AXES)] = "qps",
     x_scale: Annotated[str, Option("-X", "--x-scale", help=SCALES)] = "linear",
     y_scale: Annotated[str, Option("-Y", "--y-scale", help=SCALES)] = "log",
     raw: Annotated[bool, Option("--raw", help="Show dominated points at full strength.")] = False,
-    recompute: Recompute = False,
+    as_json: options.Json = False,
+    recompute: options.Recompute = False,
 ) -> None:
     """Draw each algorithm's Pareto front."""
     from annmark.report.experiments import read_results
@@ -35,4 +35,6 @@ def command(
     experiments = read_results(results, dataset, k)
     mode = "batch" if batch else mode
     plot(experiments, output, mode=mode, x=x, y=y, x_scale=x_scale, y_scale=y_scale, raw=raw)
-    print(f"Wrote {output}", file=sys.stderr)
+    print_written(output)
+    if as_json:
+        print_json({"output": str(output)})

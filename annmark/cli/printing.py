@@ -1,43 +1,101 @@
-"""Tables on the terminal. Users' names stay text: nothing is read as markup."""
+"""Figures go to standard output, notices to standard error. Nothing is read as markup."""
 
+import json
+import re
 import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table as RichTable
-from rich.text import Text
+if TYPE_CHECKING:
+    from rich.console import Console
 
-from annmark.report.relevance import relevance_tables
-from annmark.report.summary import Summary
-from annmark.report.tables import Table, failure_lines, tables
-from annmark.report.wording import recall_definition, setup
+    from annmark.report.page import Section, Table
 
-
-def console() -> Console:
-    width = None if sys.stdout.isatty() else 200
-    return Console(markup=False, highlight=False, emoji=False, width=width)
+FIGURE = re.compile(r"[-+]?\d")
 
 
-def print_table(table: Table, justify_right: bool = True) -> None:
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_sections(sections: Iterable["Section"]) -> None:
+    for section in sections:
+        if section.title:
+            _print_styled(section.title, "bold")
+        print_section(section)
+
+
+def print_section(section: "Section") -> None:
+    """All but its title and charts. The highlights come last, where the eye lands."""
+    for alert in section.alerts:
+        _print_styled(alert, "bold red")
+    if section.alerts or section.paragraphs:
+        print(*section.paragraphs, "", sep="\n")
+    for table in section.tables:
+        _print_table(table)
+    for block in section.blocks:
+        print(f"# {block.title}\n{block.text}")
+    for note in section.notes:
+        print(f"Note: {note}")
+    for highlight in section.highlights:
+        _print_styled(f"{highlight.label}: {highlight.value}", "bold")
+
+
+def print_written(*files: Path) -> None:
+    sys.stdout.flush()
+    for file in files:
+        print(f"Wrote {file}", file=sys.stderr)
+
+
+def check_page_or_picture(output: Path | None, *inputs: str | Path | None) -> None:
+    from annmark.files import check_output
+    from annmark.report.charts import PICTURES
+    from annmark.report.page import PAGES
+
+    if output:
+        check_output(output, PAGES + PICTURES, *inputs)
+
+
+def write_page_or_picture(title: str, sections: Sequence["Section"], output: Path | None) -> None:
+    """Call it after printing, so that a file that cannot be written loses no figure."""
+    from annmark.report.page import PAGES, write_page
+
+    if not output:
+        return
+    if output.suffix.lower() in PAGES:
+        write_page(title, sections, output)
+    elif charts := [chart for section in sections for chart in section.charts]:
+        from annmark.report.drawing import draw
+
+        draw(charts, output)
+    else:
+        print(f"There is nothing to draw in {output}", file=sys.stderr)
+        return
+    print_written(output)
+
+
+def _print_table(table: "Table") -> None:
+    from rich import box
+    from rich.table import Table as RichTable
+    from rich.text import Text
+
     drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for number, name in enumerate(table.header):
-        drawn.add_column(
-            Text(name), justify="right" if number and justify_right else "left", overflow="fold"
-        )
+        figures = number and any(FIGURE.match(cells[number]) for cells in table.rows)
+        drawn.add_column(Text(name), justify="right" if figures else "left", overflow="fold")
     for row, cells in enumerate(table.rows):
         styles = ("bold green" if (row, n) in table.best else "" for n in range(len(cells)))
         drawn.add_row(*map(Text, cells, styles))
-    console().print(Text(table.title, "bold"), drawn, "")
+    _console().print(Text(table.title, "bold"), drawn, "")
 
 
-def print_summary(summary: Summary) -> None:
-    run = summary.experiment.run
-    print(f"\n{summary.experiment.name}: {setup(run)}\n{recall_definition(run)}\n")
-    for alert in summary.alerts:
-        console().print(Text(alert, "bold red"), "")
-    for table in tables(summary) + relevance_tables(summary.experiment):
-        print_table(table)
-    for note in summary.notes:
-        print(f"Note: {note}")
-    for line in failure_lines(summary):
-        print(f"Failed: {line}")
+def _print_styled(text: str, style: str) -> None:
+    _console().print(text, style=style, soft_wrap=True)
+
+
+def _console() -> "Console":
+    from rich.console import Console
+
+    width = None if sys.stdout.isatty() else 200
+    return Console(markup=False, highlight=False, emoji=False, width=width)

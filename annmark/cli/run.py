@@ -1,23 +1,13 @@
 import logging
 import shlex
 import sys
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from annmark.cli import listing
-from annmark.cli.options import (
-    RESULTS,
-    Catalogs,
-    FiltersFile,
-    IsolationWish,
-    Json,
-    MetricName,
-    Results,
-    Where,
-    print_json,
-)
-from annmark.cli.scoring import Slices, Strata
+from annmark.cli import listing, options
+from annmark.cli.options import RESULTS, dataset_option, given
+from annmark.cli.printing import print_json, print_section, print_sections
 
 log = logging.getLogger(__name__)
 
@@ -26,33 +16,31 @@ def command(
     config: Annotated[
         str | None, Argument(help="A sweep's YAML file, or its name in configs/.")
     ] = None,
-    dataset: Annotated[list[str] | None, Option(help="A catalog name or a file; repeats.")] = None,
-    algorithm: Annotated[list[str] | None, Option(help="Repeats. Default: all that suit.")] = None,
-    k: Annotated[
-        int | None, Option("-k", "--count", help="Neighbours a query. Default: 10.")
+    dataset: Annotated[
+        list[str] | None, dataset_option("A catalog name or a file; repeats. Default: demo.")
     ] = None,
-    metric: MetricName = None,
-    where: Where = None,
-    filters: FiltersFile = None,
+    algorithm: options.Algorithms = None,
+    k: options.K = None,
+    metric: options.MetricName = None,
+    where: options.Where = None,
+    filters: options.FiltersFile = None,
     ladder: Annotated[
         Literal["ignore", "agree", "oppose", "uniform", "zipf"] | None,
         Option(help="Generate filters that match 0.1% to 50% of the rows."),
     ] = None,
-    strategy: Annotated[
-        list[str] | None, Option(help="native, post or scan; repeats. Default: all three.")
-    ] = None,
-    slices: Slices = None,
-    strata: Strata = None,
+    strategy: options.Strategies = None,
+    slices: options.Slices = None,
+    strata: options.Strata = None,
     mode: Annotated[
         list[str] | None, Option(help="serial, batch or paced; repeats. Default: the first two.")
     ] = None,
     rate: Annotated[
         list[float] | None, Option(help="Queries offered a second in paced mode; repeats.")
     ] = None,
-    budget: Annotated[str | None, Option(help="Time to spend, such as 10m.")] = None,
-    queries: Annotated[int | None, Option(help="Use a seeded sample of this many queries.")] = None,
-    results: Results = RESULTS,
-    catalog: Catalogs = None,
+    budget: options.Budget = None,
+    queries: options.Queries = None,
+    results: options.Results = RESULTS,
+    catalog: options.Catalogs = None,
     definitions: Annotated[
         str | None, Option(metavar="DIR", help="Run the ann-benchmarks wrappers in this folder.")
     ] = None,
@@ -60,16 +48,12 @@ def command(
         str | None, Option(metavar="FILE", help="The pip requirements of those wrappers.")
     ] = None,
     image: Annotated[str | None, Option(help="Or a Docker image that they run in.")] = None,
-    isolation: IsolationWish = None,
-    timeout: Annotated[
-        float | None, Option(help="Seconds for one build or pass; -1 for no limit. Default: 7200.")
-    ] = None,
-    threads: Annotated[int | None, Option(help="Cores for builds and batches.")] = None,
+    isolation: options.IsolationWish = None,
+    timeout: options.Timeout = None,
+    threads: options.Threads = None,
     memory: Annotated[str | None, Option(help="A cap for each worker, such as 8GB.")] = None,
-    seed: Annotated[int | None, Option(help="Default: 0.")] = None,
-    rounds: Annotated[
-        int | None, Option("--rounds", "--runs", help="Timed rounds. Default: 10.")
-    ] = None,
+    seed: options.Seed = None,
+    rounds: options.Rounds = None,
     convention: Annotated[
         Literal["annmark", "ann-benchmarks"] | None, Option(help="How recall is counted.")
     ] = None,
@@ -84,9 +68,9 @@ def command(
         str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
     force: Annotated[bool, Option("--force", help="Measure again what is already stored.")] = False,
-    as_json: Json = False,
+    as_json: options.Json = False,
     local: Annotated[bool, Option("--local", help="The same as --isolation venv.")] = False,
-    batch: Annotated[bool, Option("--batch", help="The same as --mode batch.")] = False,
+    batch: options.Batch = False,
     list_algorithms: Annotated[bool, Option("--list-algorithms", hidden=True)] = False,
     run_disabled: Annotated[bool, Option("--run-disabled", hidden=True)] = False,
     parallelism: Annotated[int, Option(hidden=True)] = 1,
@@ -96,9 +80,10 @@ def command(
         listing.command(catalog, as_json)
         return
     from annmark.catalog.folders import Catalog
-    from annmark.cli.printing import print_summary, print_table
     from annmark.model import InputError
     from annmark.report.outputs import write_outputs
+    from annmark.report.page import Section
+    from annmark.report.sections import summary_section
     from annmark.report.selectivity import families, winners
     from annmark.report.summary import summarise
     from annmark.studies.config import Sweep
@@ -110,33 +95,32 @@ def command(
     sweep = (
         Sweep() if dataset and not config else Sweep.read(config or "demo", Catalog(catalog or ()))
     )
-    given: dict[str, Any] = {
-        "datasets": dataset,
-        "k": k,
-        "metric": metric,
-        "where": where,
-        "filters": filters,
-        "ladder": ladder,
-        "strategies": strategy,
-        "slices": slices,
-        "strata": strata,
-        "modes": ["batch"] if batch else mode,
-        "rates": rate,
-        "budget": budget,
-        "p99": p99,
-        "queries": queries,
-        "isolation": "venv" if local else isolation,
-        "timeout": timeout,
-        "threads": threads,
-        "memory": memory,
-        "seed": seed,
-        "rounds": rounds,
-        "convention": convention,
-        "target_qps": target_qps,
-        "target_vcpus": target_vcpus,
-    }
-    changes = {name: value for name, value in given.items() if value is not None}
-    sweep = sweep.changed(**changes | ({"timeout": None} if timeout == -1 else {}))
+    changes = given(
+        datasets=dataset,
+        k=k,
+        metric=metric,
+        where=where,
+        filters=filters,
+        ladder=ladder,
+        strategies=strategy,
+        slices=slices,
+        strata=strata,
+        modes=["batch"] if batch else mode,
+        rates=rate,
+        budget=budget,
+        p99=p99,
+        queries=queries,
+        isolation="venv" if local else isolation,
+        timeout=timeout,
+        threads=threads,
+        memory=memory,
+        seed=seed,
+        rounds=rounds,
+        convention=convention,
+        target_qps=target_qps,
+        target_vcpus=target_vcpus,
+    )
+    sweep = sweep.changed(**changes)
     catalogs = list(catalog or ())
     if definitions:
         sweep, made = with_definitions(
@@ -164,10 +148,8 @@ def command(
     )
     summaries = [summarise(experiment) for experiment in outcome.experiments]
     if not as_json:
-        for summary in summaries:
-            print_summary(summary)
-        for bands in families(summaries):
-            print_table(winners(bands))
+        print_sections(map(summary_section, summaries))
+        print_section(Section("Selectivity", tables=list(map(winners, families(summaries)))))
     files = write_outputs(outcome.experiments, results, replace=outcome.changed)
     sys.stdout.flush()
     log.info("\nSee %s", ", ".join(map(str, files)) or results)

@@ -1,53 +1,54 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from annmark.cli.options import Catalogs, FiltersFile, Json, MetricName, Where, print_json
-from annmark.cli.scoring import Count, Ids, Slices, Strata, print_section
+from annmark.cli import options
+from annmark.cli.options import dataset_option, given
+from annmark.cli.printing import (
+    check_page_or_picture,
+    print_json,
+    print_section,
+    write_page_or_picture,
+)
 
 
 def command(
     answers: Annotated[Path, Argument(help="Ids: .npy, .ivecs, .ibin, Parquet or JSON Lines.")],
-    dataset: Annotated[str, Option("--dataset", help="A catalog name or a path.")],
-    k: Count = 10,
-    slices: Slices = None,
-    strata: Strata = None,
+    dataset: Annotated[str, dataset_option("A catalog name or a file.")],
+    k: options.K = None,
+    slices: options.Slices = None,
+    strata: options.Strata = None,
     draw: Annotated[
         int | None, Option("--draw", metavar="N", help="Draw N queries to the strata instead.")
     ] = None,
-    ids: Ids = "auto",
-    where: Where = None,
-    filters: FiltersFile = None,
-    metric: MetricName = None,
-    output: Annotated[Path | None, Option("-o", "--output", help="Write an .html page.")] = None,
-    catalogs: Catalogs = None,
-    as_json: Json = False,
+    ids: options.Ids = "auto",
+    where: options.Where = None,
+    filters: options.FiltersFile = None,
+    metric: options.MetricName = None,
+    output: options.PageOrPicture = None,
+    catalog: options.Catalogs = None,
+    as_json: options.Json = False,
 ) -> None:
     """Score the ids that any other system returned."""
-    from annmark.catalog.folders import Catalog
-    from annmark.report.page import write_page
     from annmark.report.scores import score_json, score_section
     from annmark.studies.score import score
 
-    found = score(
-        answers,
-        dataset,
-        k,
-        slices=slices or (),
+    check_page_or_picture(output, answers, dataset, filters)
+    settings = given(
+        k=k,
+        metric=metric,
+        where=where,
+        filters=filters,
+        slices=slices,
         strata=strata,
         draw=draw,
         ids=ids,
-        where=where,
-        filters=filters,
-        metric=metric,
-        catalog=Catalog(catalogs or ()),
     )
-    if output:
-        write_page(f"Recall of {answers.name}", [score_section(found)], output)
-        print(f"Wrote {output}", file=sys.stderr)
+    found = score(answers, dataset, catalogs=catalog or (), **settings)
+    section = score_section(found)
     if as_json:
         print_json(score_json(found))
     else:
-        print_section(score_section(found))
+        print_section(section)
+    write_page_or_picture(f"Recall of {answers.name}", [section], output)

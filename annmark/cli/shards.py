@@ -2,9 +2,14 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from annmark.cli import showing
-from annmark.cli.options import Catalogs, IsolationWish, Json, MetricName
-from annmark.cli.scoring import Slices, Strata
+from annmark.cli import options
+from annmark.cli.options import given
+from annmark.cli.printing import (
+    check_page_or_picture,
+    print_json,
+    print_sections,
+    write_page_or_picture,
+)
 
 
 def command(
@@ -15,55 +20,54 @@ def command(
             help="COLUMN[@BUCKETS], COLUMN:N, hash:N or centroid:N, or some joined by +; repeats.",
         ),
     ],
-    dataset: showing.DatasetName = None,
-    algorithm: showing.AlgorithmWords = "hnswlib",
+    dataset: options.DatasetName = None,
+    algorithm: options.AlgorithmWords = "hnswlib",
     route: Annotated[
         list[str] | None,
         Option(help="all (the default), newest:N, nearest:N or adaptive:N; repeats."),
     ] = None,
-    k: showing.Neighbours = None,
+    k: options.K = None,
     local_k: Annotated[
         list[int] | None, Option(help="What each shard returns, k by default; repeats.")
     ] = None,
-    slices: Slices = None,
-    strata: Strata = None,
+    slices: options.Slices = None,
+    strata: options.Strata = None,
     replay: Annotated[
         str | None, Option(help="The effort for the merge debt, such as ef=400. Default: exact.")
     ] = None,
     replay_depth: Annotated[int | None, Option(help="Its depth. Default: 4 x k.")] = None,
-    queries: Annotated[int | None, Option(help="Use a seeded sample of this many queries.")] = None,
-    metric: MetricName = None,
-    threads: showing.Threads = None,
-    timeout: showing.Timeout = None,
-    seed: showing.Seed = None,
-    output: showing.Output = None,
-    catalog: Catalogs = None,
-    isolation: IsolationWish = None,
-    as_json: Json = False,
+    queries: options.Queries = None,
+    metric: options.MetricName = None,
+    threads: options.Threads = None,
+    timeout: options.Timeout = None,
+    seed: options.Seed = None,
+    output: options.PageOrPicture = None,
+    catalog: options.Catalogs = None,
+    isolation: options.IsolationWish = None,
+    as_json: options.Json = False,
 ) -> None:
     """Measure recall across shards, and say where each lost neighbour went."""
     from annmark.report.shards import shards_json, shards_sections
     from annmark.studies.shards import shards
 
-    showing.check_output(output, dataset)
-    study = shards(
-        dataset,
-        algorithm,
-        by=by,
-        routes=route or ["all"],
-        local_ks=local_k or (),
-        slices=slices or (),
-        strata=strata,
-        replay=replay,
-        replay_depth=replay_depth,
-        catalogs=catalog or (),
+    check_page_or_picture(output, dataset)
+    arms = given(by=by, routes=route, local_ks=local_k, replay=replay, replay_depth=replay_depth)
+    settings = given(
         k=k,
-        queries=queries,
         metric=metric,
+        slices=slices,
+        strata=strata,
+        queries=queries,
         threads=threads,
         timeout=timeout,
         seed=seed,
         isolation=isolation,
     )
-    showing.show(shards_sections(study), as_json and shards_json(study), output)
+    study = shards(dataset, algorithm, catalogs=catalog or (), **arms, **settings)
+    sections = shards_sections(study)
+    if as_json:
+        print_json(shards_json(study))
+    else:
+        print_sections(sections)
+    write_page_or_picture(sections[0].title, sections, output)
     raise Exit(1 if study.failures else 0)

@@ -1,27 +1,26 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from annmark.cli.options import Json, print_json
+from annmark.cli import options
+from annmark.cli.options import given, output_option
+from annmark.cli.printing import print_json, print_written
 
 
 def command(
     base: Annotated[Path, Argument(help="The vectors to search.")],
     queries: Annotated[Path, Argument(help="The vectors to search for.")],
-    metric: Annotated[
-        str, Option("--metric", help="euclidean, cosine (or angular), ip or hamming.")
-    ],
-    output: Annotated[Path, Option("-o", "--output", help="A .npy, .ivecs or .ibin file.")],
-    k: Annotated[int, Option("-k", "--count", help="Neighbours for each query.")] = 10,
-    threads: Annotated[int | None, Option("--threads", help="All cores by default.")] = None,
-    as_json: Json = False,
+    metric: Annotated[str, options.METRIC],
+    output: Annotated[Path, output_option("A .npy, .ivecs or .ibin file.")],
+    k: options.K = None,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
 ) -> None:
     """Write the exact nearest neighbours of each query."""
     from annmark.studies.truth import truth
 
-    count = len(truth(base, queries, metric, k, output, threads=threads).ids)
-    print(f"Wrote the {k:,} nearest rows to each of {count:,} queries to {output}", file=sys.stderr)
+    found = truth(base, queries, metric, output=output, **given(k=k, threads=threads))
+    print_written(output)
     if as_json:
-        print_json({"output": str(output), "queries": count, "k": k})
+        print_json({"output": str(output), "queries": len(found.ids), "k": found.ids.shape[1]})

@@ -1,20 +1,10 @@
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated
 
 from typer import BadParameter, Exit, Option
 
-from annmark.cli.options import (
-    Catalogs,
-    FiltersFile,
-    IsolationWish,
-    Json,
-    MetricName,
-    Where,
-    print_json,
-)
-
-if TYPE_CHECKING:
-    from annmark.report.tuning import Tuning
+from annmark.cli import options
+from annmark.cli.options import given
+from annmark.cli.printing import print_json, print_sections
 
 
 def _share(text: str) -> float:
@@ -25,7 +15,7 @@ def _share(text: str) -> float:
 
 
 def command(
-    dataset: Annotated[str, Option(help="A catalog name or a file.")] = "demo",
+    dataset: options.DatasetName = None,
     recall: Annotated[
         float | None, Option(parser=_share, metavar="SHARE", help="The most QPS at this recall.")
     ] = None,
@@ -34,77 +24,56 @@ def command(
         float | None,
         Option(parser=_share, metavar="SHARE", help="The most QPS within, say, 1% of exact nDCG."),
     ] = None,
-    algorithm: Annotated[list[str] | None, Option(help="Repeats. Default: all that suit.")] = None,
-    k: Annotated[int | None, Option("-k", "--count", help="Default: 10.")] = None,
-    metric: MetricName = None,
-    where: Where = None,
-    filters: FiltersFile = None,
-    strategy: Annotated[list[str] | None, Option(help="native, post or scan; repeats.")] = None,
-    mode: Annotated[Literal["serial", "batch"], Option(help="How QPS is timed.")] = "serial",
+    algorithm: options.Algorithms = None,
+    k: options.K = None,
+    metric: options.MetricName = None,
+    where: options.Where = None,
+    filters: options.FiltersFile = None,
+    strategy: options.Strategies = None,
+    mode: options.TimedMode = None,
     max_memory: Annotated[str | None, Option(help="What the index may hold, such as 8GB.")] = None,
     max_build_time: Annotated[str | None, Option(help="Such as 10m.")] = None,
     p99: Annotated[float | None, Option(metavar="MS", help="A limit on serial latency.")] = None,
-    budget: Annotated[str | None, Option(help="Time to spend, such as 10m.")] = None,
-    queries: Annotated[int | None, Option(help="Use a seeded sample of this many queries.")] = None,
-    threads: Annotated[int | None, Option(help="Cores for builds and batches.")] = None,
-    timeout: Annotated[float | None, Option(help="Seconds for one build or pass.")] = None,
-    seed: Annotated[int | None, Option(help="Splits the queries. Default: 0.")] = None,
-    results: Annotated[
-        Path | None, Option(metavar="DIR", help="Keep the records, and reuse their builds.")
-    ] = None,
-    catalog: Catalogs = None,
-    isolation: IsolationWish = None,
-    as_json: Json = False,
+    budget: options.Budget = None,
+    queries: options.Queries = None,
+    threads: options.Threads = None,
+    timeout: options.Timeout = None,
+    seed: options.Seed = None,
+    results: options.KeptResults = None,
+    catalog: options.Catalogs = None,
+    isolation: options.IsolationWish = None,
+    as_json: options.Json = False,
 ) -> None:
     """Choose an index configuration for a corpus. Exits 1 if the target is out of reach."""
+    from annmark.report.tuning import tuning_section
     from annmark.studies.tune import tune
 
-    given: dict[str, Any] = {
-        "k": k,
-        "metric": metric,
-        "where": where,
-        "filters": filters,
-        "strategies": strategy,
-        "budget": budget,
-        "queries": queries,
-        "threads": threads,
-        "timeout": timeout,
-        "seed": seed,
-        "isolation": isolation,
-    }
-    tuning = tune(
-        dataset,
+    target = given(
         recall=recall,
         qps=qps,
         ndcg_within=ndcg_within,
-        algorithms=algorithm,
         mode=mode,
         max_memory=max_memory,
         max_build_time=max_build_time,
         p99=p99,
-        results=results,
-        catalogs=catalog or (),
-        **{name: value for name, value in given.items() if value is not None},
     )
+    settings = given(
+        algorithms=algorithm,
+        k=k,
+        metric=metric,
+        where=where,
+        filters=filters,
+        strategies=strategy,
+        budget=budget,
+        queries=queries,
+        threads=threads,
+        timeout=timeout,
+        seed=seed,
+        isolation=isolation,
+    )
+    tuning = tune(dataset or "demo", results=results, catalogs=catalog or (), **target, **settings)
     if as_json:
         print_json(tuning.to_json())
     else:
-        _print(tuning)
+        print_sections([tuning_section(tuning)])
     raise Exit(0 if tuning.best and not tuning.failures else 1)
-
-
-def _print(tuning: "Tuning") -> None:
-    from annmark.cli.printing import print_table
-    from annmark.report.tuning import failure_words, finalists_table, heading, verdict
-
-    print(f"\n{heading(tuning)}\n")
-    if tuning.picks:
-        print_table(finalists_table(tuning), justify_right=False)
-        print(f"# A config for `annmark run`\n{tuning.config_text}")
-    if tuning.snippet:
-        print(tuning.snippet)
-    for note in tuning.notes:
-        print(f"Note: {note}")
-    for failure in tuning.failures:
-        print(f"Failed: {failure_words(failure)}")
-    print(verdict(tuning))

@@ -12,14 +12,9 @@ from annmark.data.buckets import Buckets, bucket
 from annmark.data.rankings import places_of
 from annmark.data.sheets import Sheet
 from annmark.data.tables import find_column, read_table
-from annmark.model import Frozen, InputError
+from annmark.model import Chunk, InputError
 
 REFUSALS = ("I don't know", "I do not know", "cannot answer", "can't answer", "unanswerable")
-
-
-class Chunk(Frozen, frozen=True):
-    id: str
-    text: str
 
 
 def question_ids(sheet: Sheet) -> pa.Array:

@@ -1,6 +1,6 @@
 """From a parsed predicate to a small tree, where one says exactly the same.
 
-A tree is a tuple, such as `("<", "year", 1990)`; docs/filters.md has the grammar. In a template,
+A tree is a tuple, such as `("<", "year", 1990)`; docs/adapters.md has the grammar. In a template,
 a `Slot` stands for each value that DuckDB has yet to work out.
 """
 

@@ -56,6 +56,13 @@ class Estimate(Frozen, frozen=True):
     high: float
 
 
+class Chunk(Frozen, frozen=True):
+    """A passage of a text corpus."""
+
+    id: str
+    text: str
+
+
 def curve_name(algorithm: str, strategy: Strategy | None) -> str:
     return f"{algorithm} ({strategy})" if strategy else algorithm
 

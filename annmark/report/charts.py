@@ -11,6 +11,8 @@ from typing import Literal
 
 from annmark.report.wording import PALETTE
 
+PICTURES = (".png", ".svg", ".pdf")
+
 Value = float | str | datetime  # a string is a category; categories keep their first order
 Style = Literal["line", "markers", "faint", "dashed", "rings"]
 

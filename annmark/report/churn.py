@@ -10,10 +10,9 @@ from annmark.metrics.slices import Breakdown
 from annmark.model import Corpus, Estimate, Failure, Faults, Frozen, Task
 from annmark.report.charts import Axis, Chart, Dot, Series
 from annmark.report.decay import decay_sentence, history_charts
-from annmark.report.page import Section
+from annmark.report.page import Section, Table
 from annmark.report.slices import change_headline, recall_cell, signed, with_interval
-from annmark.report.tables import Table
-from annmark.report.wording import FAULTS
+from annmark.report.wording import FAULTS, failure_alerts, formatted
 
 
 class Side(Frozen, frozen=True):
@@ -132,7 +131,7 @@ def churn_sections(study: ChurnStudy) -> list[Section]:
 
 def _alerts(study: ChurnStudy) -> list[str]:
     moments = [f"step {reading.step}" for reading in study.readings]
-    alerts = [f"Failed: {one.status}: {one.message}" for one in study.failures]
+    alerts = failure_alerts(study.failures)
     if study.deleted_returned:
         alerts.append(f"Deleted ids came back {study.deleted_returned:,} times, each a miss.")
     return alerts + [f"Against a fresh index, {decay_sentence(d, moments)}." for d in study.decays]
@@ -157,7 +156,7 @@ def _history_table(study: ChurnStudy) -> Table:
             f"{study.metric}, aged": recall_cell(aged.recall),
             "fresh": recall_cell(fresh.recall),
             "QPS, aged / fresh": f"{aged.qps:,.0f} / {fresh.qps:,.0f}",
-            "cost ratio (range)": f"{ratio.value:.2f} ({ratio.low:.2f} to {ratio.high:.2f})",
+            "cost ratio (range)": formatted(ratio, ".2f"),
             **({"rows scanned": " / ".join(scanned)} if scanned else {}),
             "deleted ids": f"{aged.faults.leaked:,}",
         }

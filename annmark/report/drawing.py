@@ -15,11 +15,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from annmark.files import atomic
+from annmark.files import atomic, check_output
 from annmark.model import InputError
-from annmark.report.charts import Chart, Series
+from annmark.report.charts import PICTURES, Chart, Series
 
-FORMATS = (".png", ".svg", ".pdf")
 MARKERS = "osD^vPX*"
 TITLE_WIDTH = 80
 SETTINGS: Any = {
@@ -42,8 +41,7 @@ LOOKS: dict[str, dict[str, Any]] = {
 def draw(charts: Sequence[Chart], path: str | Path) -> None:
     """Replace `path`, whose suffix chooses the format, with these charts, two to a row."""
     path = Path(path)
-    if path.suffix.lower() not in FORMATS:
-        raise InputError(f"{path}: the name must end in one of {', '.join(FORMATS)}")
+    check_output(path, PICTURES)
     if not charts:
         raise InputError(f"{path}: there is nothing to draw")
     columns, rows = min(2, len(charts)), math.ceil(len(charts) / 2)

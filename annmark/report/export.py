@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from annmark.files import atomic
-from annmark.model import Convention, Experiment, InputError, Memory, label
+from annmark.files import atomic, check_output
+from annmark.model import Convention, Experiment, Memory, label
 from annmark.report.rows import Row, failure_row, point_row, unsupported_rows
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -20,14 +20,13 @@ def export(
 ) -> list[Row]:
     """Replace `output`, whose suffix chooses the format. Gives the rows that it wrote."""
     output = Path(output)
-    if not (write := WRITERS.get(output.suffix.lower())):
-        raise InputError(f"{output}: the name must end in one of {', '.join(WRITERS)}")
+    check_output(output, WRITERS)
     rows_of = _own_rows if columns == "annmark" else _ann_benchmarks_rows
     rows = [row for experiment in experiments for row in rows_of(experiment)]
     blank = dict.fromkeys(column for row in rows for column in row)
     rows = [blank | row for row in rows]
     with atomic(output) as draft:
-        write(rows, draft)
+        WRITERS[output.suffix.lower()](rows, draft)
     return rows
 
 

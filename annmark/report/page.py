@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
-from annmark.files import atomic
-from annmark.model import InputError
+from annmark.files import atomic, check_output
 from annmark.report.charts import Chart
 from annmark.report.figures import Figures
 
+PAGES = (".html", ".htm")
 ASSETS = Path(__file__).parent / "assets"
 
 
@@ -43,7 +43,7 @@ class Verbatim:
 
 @dataclass(frozen=True)
 class Section:
-    """Shown in the order of its fields."""
+    """A page shows it in the order of its fields. The terminal ends on the highlights."""
 
     title: str
     paragraphs: Sequence[str] = ()
@@ -61,8 +61,7 @@ def write_page(title: str, sections: Sequence[Section], path: str | Path) -> Non
     import jinja2
 
     path = Path(path)
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{path}: the name must end in .html")
+    check_output(path, PAGES)
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(ASSETS),
         autoescape=True,

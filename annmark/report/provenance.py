@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from annmark.model import Experiment, Run, label
 from annmark.report.experiments import scene
-from annmark.report.page import Section, Verbatim
-from annmark.report.tables import Table
+from annmark.report.page import Section, Table, Verbatim
 
 
 def provenance(experiment: Experiment) -> Section:

@@ -3,9 +3,9 @@
 from annmark.metrics.fronts import fastest_at, pareto, reaches
 from annmark.model import Experiment, Mode, Point
 from annmark.report.charts import Axis, Chart, Dot, Rule, Series
-from annmark.report.page import Highlight, Section
+from annmark.report.page import Highlight, Section, Table
 from annmark.report.summary import curves, modes_of
-from annmark.report.tables import NOT_REACHED, Table
+from annmark.report.tables import NOT_REACHED
 from annmark.report.wording import colours, configuration, mode_name, recall_name, share
 
 LOSSES = (0.01, 0.05)  # relative to exact search

@@ -5,16 +5,18 @@ from dataclasses import replace
 
 from annmark.metrics.fronts import best_recall_at, fastest_at
 from annmark.model import Experiment, Mode, Point, Run
-from annmark.report.page import Highlight, Section, Verbatim
+from annmark.report.page import Highlight, Section, Table, Verbatim
 from annmark.report.plot import Fronts
 from annmark.report.provenance import provenance, reproduction
-from annmark.report.relevance import relevance_section
+from annmark.report.relevance import relevance_section, relevance_tables
 from annmark.report.selectivity import crossing_charts, families, family_name, winners
 from annmark.report.slices import slice_section
 from annmark.report.summary import Summary, summarise
-from annmark.report.tables import NOT_REACHED, Table, failure_lines, tables
+from annmark.report.tables import NOT_REACHED, tables
 from annmark.report.wording import (
     configuration,
+    failure_alerts,
+    failure_words,
     measured_on,
     recall_definition,
     recall_name,
@@ -29,6 +31,18 @@ HOW_TO_READ = (
     "its configuration, or click to keep that below the chart. Drag to zoom, and double-click to "
     "zoom out. Click a name to hide it."
 )
+
+
+def summary_section(summary: Summary) -> Section:
+    """What `run` prints of one experiment."""
+    experiment = summary.experiment
+    return Section(
+        experiment.name,
+        [setup(experiment.run), recall_definition(experiment.run)],
+        [*summary.alerts, *failure_alerts(experiment.failures)],
+        tables=tables(summary) + relevance_tables(experiment),
+        notes=summary.notes,
+    )
 
 
 def report_sections(experiments: Sequence[Experiment], runs: Sequence[Run] = ()) -> list[Section]:
@@ -137,10 +151,9 @@ def _slices(summary: Summary) -> list[Section]:
 
 
 def _failures(summary: Summary) -> Section:
-    lines, failures = failure_lines(summary), summary.experiment.failures
     logs = [
-        Verbatim(line, failure.log or "The worker wrote no log.", folded=True)
-        for line, failure in zip(lines, failures, strict=True)
+        Verbatim(failure_words(failure), failure.log or "The worker wrote no log.", folded=True)
+        for failure in summary.experiment.failures
     ]
     return Section("Failures", ["Open a trial for its log. A rerun tries each again."], blocks=logs)
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from annmark.model import FilterFacts, Mode, Point
 from annmark.report.charts import Axis, Chart, Dot, Series
+from annmark.report.page import Table
 from annmark.report.summary import Summary
-from annmark.report.tables import NOT_REACHED, Table
+from annmark.report.tables import NOT_REACHED
 from annmark.report.wording import colours, configuration, mode_name, percent, recall_name, speed
 
 Band = tuple[FilterFacts, Summary]

@@ -9,7 +9,7 @@ from annmark.metrics.losses import CAUSES
 from annmark.metrics.slices import Breakdown
 from annmark.model import Corpus, Estimate, Failure, Frozen, Params, Task, Timing, label
 from annmark.report.charts import Axis, Chart, Series
-from annmark.report.page import Section
+from annmark.report.page import Section, Table
 from annmark.report.slices import (
     estimate_dot,
     headline,
@@ -18,7 +18,7 @@ from annmark.report.slices import (
     slice_section,
     with_interval,
 )
-from annmark.report.tables import Table
+from annmark.report.wording import failure_alerts, failure_words, formatted
 
 
 class Replay(Frozen, frozen=True):
@@ -95,7 +95,7 @@ def shards_json(study: ShardStudy) -> dict[str, Any]:
         "strata": study.strata or None,
         "replay": study.replay,
         "arms": [described(arm) for arm in study.arms],
-        "failures": _failures(study),
+        "failures": list(map(failure_words, study.failures)),
         "notes": _notes(study),
     }
     return msgspec.to_builtins(found)
@@ -117,7 +117,7 @@ def shards_sections(study: ShardStudy) -> list[Section]:
             "Merge debt is the share of queries whose top k changes when each shard is replayed "
             f"alone, to depth {replay.depth} and {how}, and what it left out is put back.",
         ],
-        alerts=[f"Failed: {line}" for line in _failures(study)],
+        alerts=failure_alerts(study.failures),
         tables=[_cost_table(study), _loss_table(study)] if study.arms else [],
         charts=_charts(study) if study.arms else [],
         notes=_notes(study),
@@ -129,9 +129,8 @@ def _cost_table(study: ShardStudy) -> Table:
     def speed(timing: Timing | None) -> list[str]:
         if not (timing and timing.latency):
             return ["not timed", ""]
-        qps = timing.qps
         return [
-            f"{qps.value:,.0f} ({qps.low:,.0f} to {qps.high:,.0f})",
+            formatted(timing.qps, ",.0f"),
             f"{timing.latency.p99:.3f}",
         ]
 
@@ -200,10 +199,6 @@ def _arm_section(arm: Arm, metric: str) -> Section:
         ]
         tables.append(Table(table.title, [*table.header, *CAUSES.values()], rows))
     return replace(section, tables=tables, charts=section.charts[:1], notes=())
-
-
-def _failures(study: ShardStudy) -> list[str]:
-    return [f"{one.recipe.algorithm}: {one.status}: {one.message}" for one in study.failures]
 
 
 def _notes(study: ShardStudy) -> list[str]:

@@ -4,7 +4,7 @@ from annmark.metrics.slices import Breakdown, Slice, Split
 from annmark.model import Estimate
 from annmark.report.charts import Axis, Chart, Dot, Rule, Series, Value
 from annmark.report.page import Section, Table
-from annmark.report.wording import share
+from annmark.report.wording import formatted, share
 
 
 def with_interval(estimate: Estimate) -> str:
@@ -12,7 +12,7 @@ def with_interval(estimate: Estimate) -> str:
 
 
 def signed(estimate: Estimate) -> str:
-    return f"{estimate.value:+.3f} ({estimate.low:+.3f} to {estimate.high:+.3f})"
+    return formatted(estimate, "+.3f")
 
 
 def headline(found: Breakdown, metric: str) -> str:
@@ -111,7 +111,7 @@ def slice_chart(split: Split, overall: Slice, metric: str) -> Chart:
 
 def estimate_dot(x: Value, part: Slice, name: str) -> Dot:
     own = part.estimate
-    cost = f"{own.value:,.4g} ({own.low:,.4g} to {own.high:,.4g})"
+    cost = formatted(own, ",.4g")
     hover = f"{name}\n{cost if own.high > 1 else with_interval(own)}\n{part.queries:,} queries"
     return Dot(x, own.value, hover, (own.low, own.high))
 

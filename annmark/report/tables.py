@@ -1,8 +1,8 @@
 """A summary as rows of words."""
 
-from annmark.model import Failure, Point, Run, curve_name, label
+from annmark.model import Point, Run, curve_name
 from annmark.report.operating_point import Projection
-from annmark.report.page import Table as Table
+from annmark.report.page import Table
 from annmark.report.slices import recall_cell, with_interval
 from annmark.report.summary import Summary, curves
 from annmark.report.wording import configuration, measured_on, mode_name, recall_name, share, speed
@@ -34,17 +34,6 @@ def tables(summary: Summary) -> list[Table]:
     if paced := curves(summary.experiment.points, "paced"):
         found.append(_paced_table([point for own in paced.values() for point in own], run))
     return [*found, _operating_table(summary)] if summary.operating else found
-
-
-def failure_lines(summary: Summary) -> list[str]:
-    def line(failure: Failure) -> str:
-        recipe, what = failure.recipe, label(failure.recipe.algorithm, failure.recipe.params)
-        if setting := failure.setting:
-            name = curve_name(recipe.algorithm, setting.strategy)
-            what = f"{label(name, recipe.params, setting.search)} ({setting.mode})"
-        return f"{what}: {failure.status}: {failure.message}"
-
-    return [line(failure) for failure in summary.experiment.failures]
 
 
 def _operating_table(summary: Summary) -> Table:

@@ -9,8 +9,9 @@ from humanfriendly import format_size
 from numpy.typing import NDArray
 
 from annmark.model import Corpus, Estimate, Failure, Mode, Params, Strategy, Task, curve_name, label
-from annmark.report.tables import Table
-from annmark.report.wording import matching_words, share
+from annmark.report.page import Highlight, Section, Table, Verbatim
+from annmark.report.slices import with_interval
+from annmark.report.wording import failure_alerts, failure_words, matching_words, share
 
 
 @dataclass(frozen=True)
@@ -92,18 +93,27 @@ class Tuning:
         }
 
 
-def heading(tuning: Tuning) -> str:
+def tuning_section(tuning: Tuning) -> Section:
     corpus, facts = tuning.corpus, tuning.task.filters
     racing, settling, held_out = map(len, tuning.queries.values())
-    return (
-        f"{corpus.name}, {corpus.rows:,} rows{f'; {matching_words(facts)}' if facts else ''}\n"
-        f"Goal: {tuning.goal}, in {tuning.mode} mode\n"
-        f"Queries: {racing:,} chose the builds, {settling:,} set their effort, {held_out:,} were "
-        "held out"
+    blocks = [Verbatim("A config for `annmark run`", tuning.config_text)] if tuning.picks else []
+    blocks += [Verbatim("The same index in Python", tuning.snippet)] if tuning.snippet else []
+    return Section(
+        f"{corpus.name}, {corpus.rows:,} rows{f'; {matching_words(facts)}' if facts else ''}",
+        paragraphs=[
+            f"Goal: {tuning.goal}, in {tuning.mode} mode",
+            f"Queries: {racing:,} chose the builds, {settling:,} set their effort, {held_out:,} "
+            "were held out",
+        ],
+        alerts=failure_alerts(tuning.failures),
+        highlights=[Highlight("Verdict", _verdict(tuning))],
+        tables=[_finalists_table(tuning)] if tuning.picks else [],
+        blocks=blocks,
+        notes=tuning.notes,
     )
 
 
-def verdict(tuning: Tuning) -> str:
+def _verdict(tuning: Tuning) -> str:
     if not tuning.picks:
         return "Not reached: no index could be measured."
     first = tuning.picks[0]
@@ -116,13 +126,13 @@ def verdict(tuning: Tuning) -> str:
     return f"No index is needed. Use {what}" if tuning.no_index_needed else f"Use {what}"
 
 
-def finalists_table(tuning: Tuning) -> Table:
+def _finalists_table(tuning: Tuning) -> Table:
     names = [f"recall@{tuning.task.k}", *(name for name in tuning.exact if name.startswith("ndcg"))]
     rows = [
         [
             pick.curve,
             label("", pick.search),
-            *(_interval(pick.metrics[name]) for name in names),
+            *(with_interval(pick.metrics[name]) for name in names),
             f"{pick.qps.value:,.0f}",
             "" if pick.p99 is None else f"{pick.p99:,.3f}",
             format_size(pick.memory, binary=True),
@@ -134,15 +144,6 @@ def finalists_table(tuning: Tuning) -> Table:
     header = ["algorithm", "search", *names, "QPS", "p99 ms", "memory", "build s", "standing"]
     exact = "".join(f"; exact search has {n} {share(tuning.exact[n].value)}" for n in names[1:])
     return Table(f"The finalists on the held-out queries (95% interval){exact}", header, rows)
-
-
-def failure_words(failure: Failure) -> str:
-    what = label(failure.recipe.algorithm, failure.recipe.params)
-    return f"{what} on {failure.recipe.corpus.name}: {failure.status}: {failure.message}"
-
-
-def _interval(estimate: Estimate) -> str:
-    return f"{share(estimate.value)} ({share(estimate.low)} to {share(estimate.high)})"
 
 
 def _standing(pick: Pick, tuning: Tuning) -> str:

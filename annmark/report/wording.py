@@ -1,10 +1,21 @@
 """Words and colours that the table, the plots and the exports share."""
 
 import itertools
+from collections.abc import Iterable
 
 import msgspec
 
-from annmark.model import Experiment, FilterFacts, Mode, Point, Run, label
+from annmark.model import (
+    Estimate,
+    Experiment,
+    Failure,
+    FilterFacts,
+    Mode,
+    Point,
+    Run,
+    curve_name,
+    label,
+)
 
 PALETTE = "#0072b2 #e69f00 #009e73 #d55e00 #cc79a7 #56b4e9 #7b52ab #6b6b6b #8c564b #a6a600"
 FLAGS = {
@@ -72,6 +83,18 @@ def configuration(point: Point) -> str:
     )
 
 
+def failure_words(failure: Failure) -> str:
+    recipe, what = failure.recipe, label(failure.recipe.algorithm, failure.recipe.params)
+    if setting := failure.setting:
+        name = curve_name(recipe.algorithm, setting.strategy)
+        what = f"{label(name, recipe.params, setting.search)} ({setting.mode})"
+    return f"{what} on {recipe.corpus.name}: {failure.status}: {failure.message}"
+
+
+def failure_alerts(failures: Iterable[Failure]) -> list[str]:
+    return [f"Failed: {failure_words(failure)}" for failure in failures]
+
+
 def colours(*experiments: Experiment) -> dict[str, str]:
     """For each curve, its algorithm's colour; paler where it post-filters."""
     points = sorted((p for each in experiments for p in each.points), key=lambda p: p.curve)
@@ -90,6 +113,11 @@ def colours(*experiments: Experiment) -> dict[str, str]:
 def measured_on(run: Run) -> str:
     cores = run.conditions.threads
     return f"measured on {cores} vCPU{'s' * (cores > 1)}"
+
+
+def formatted(estimate: Estimate, form: str) -> str:
+    """Such as `1.20 (1.10 to 1.31)` for the format `.2f`."""
+    return f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})"
 
 
 def speed(qps: float) -> str:

@@ -15,8 +15,9 @@ from annmark.measure.bench import Bench, IndexGoneError
 from annmark.measure.heat import Rounds
 from annmark.measure.trial import work_on
 from annmark.model import Build, InputError, Mode
+from annmark.report.comparison import Bands, Comparison, Row
 from annmark.store.scratch import store_in
-from annmark.studies.comparison import AS_GIVEN, Bands, Comparison, Row, judge_row
+from annmark.studies.comparison import AS_GIVEN, judge_row
 from annmark.studies.config import Sweep
 from annmark.studies.contenders import Contender, arena, read_contender, unpinned
 from annmark.studies.curve import lead_mode

@@ -1,6 +1,5 @@
 """Does an adapter keep the contract? Named checks, through the real worker, on small data."""
 
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -29,7 +28,7 @@ from annmark.model import (
     Wish,
 )
 from annmark.store import shelf
-from annmark.store.records import Store
+from annmark.store.scratch import store_in
 from annmark.studies.contract_filters import filter_checks
 from annmark.studies.contract_subject import (
     FAIR_RECALL,
@@ -118,8 +117,8 @@ def check(
         for metric, dtype in [(m, d) for m in algorithm.metrics for d in _dtypes(algorithm, m)]:
             workload = make_workload(_dataset(metric, dtype), K)
             with (
-                tempfile.TemporaryDirectory() as results,
-                Bench(workload, conditions, sandboxes, Store(results), timeout=TIMEOUT) as bench,
+                store_in(None, "check") as store,
+                Bench(workload, conditions, sandboxes, store, timeout=TIMEOUT) as bench,
             ):
                 for name, problem in _examine(bench, algorithm):
                     verdicts.append(Verdict(algorithm.name, metric, dtype, name, problem))

@@ -14,7 +14,7 @@ from annmark.metrics import relevance
 from annmark.metrics.agreement import weighted_kappa
 from annmark.metrics.intervals import mean_of_shares, paired_difference
 from annmark.model import Estimate, InputError
-from annmark.studies.evaluation import Abstention, Agreement, Stages
+from annmark.report.evaluation import Abstention, Agreement, Stages
 from annmark.studies.exam import Exam
 
 

@@ -10,8 +10,8 @@ from annmark.data.judgements import read_run
 from annmark.data.questions import REFUSALS, sample_chunks
 from annmark.metrics.slices import Breakdown, Groups, break_down, break_down_change
 from annmark.model import InputError
+from annmark.report.evaluation import Comparison, Coverage, Evaluation, Metrics, Questions, Subset
 from annmark.studies import diagnosis
-from annmark.studies.evaluation import Comparison, Coverage, Evaluation, Metrics, Questions, Subset
 from annmark.studies.exam import Exam
 
 CHUNKS = 50

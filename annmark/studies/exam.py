@@ -15,7 +15,7 @@ from annmark.data.sheets import Sheet
 from annmark.metrics import relevance
 from annmark.metrics.slices import Groups
 from annmark.model import InputError
-from annmark.studies.evaluation import Coverage, Questions
+from annmark.report.evaluation import Coverage, Questions
 
 
 @dataclass(frozen=True)

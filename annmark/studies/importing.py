@@ -6,6 +6,7 @@ from annmark.data import binary, hdf5
 from annmark.data.assembly import Sources, assemble
 from annmark.data.checks import parse_metric
 from annmark.data.profile import Profile, profile
+from annmark.files import check_output
 from annmark.measure.truth import check_supplied_truth, exact_truth
 from annmark.model import Dataset, InputError, Neighbours
 
@@ -38,7 +39,10 @@ def import_dataset(
     """
     path, output = Path(vectors), Path(output)
     others = [Path(p) if p else None for p in (queries, truth, attributes, query_attributes, qrels)]
-    _check_output(output, [path, *filter(None, others)])
+    for given in filter(None, [path, *others]):
+        if not given.exists():
+            raise InputError(f"{given}: there is no such file")
+    check_output(output, hdf5.SUFFIXES, path, *others)
     is_binary = path.suffix.lower() in binary.SUFFIXES
     if in_place and not is_binary:
         raise InputError(f"{path}: only a binary file can stay in place; leave out --in-place")
@@ -68,13 +72,3 @@ def _labelled(dataset: Dataset, qrels: Path) -> Dataset:
     from annmark.data.labelled import with_labels
 
     return with_labels(dataset, read_labels(qrels))
-
-
-def _check_output(output: Path, inputs: list[Path]) -> None:
-    for path in inputs:
-        if not path.exists():
-            raise InputError(f"{path}: there is no such file")
-        if output.exists() and output.samefile(path):
-            raise InputError(f"{output} is also an input; choose another --output")
-    if output.suffix.lower() not in hdf5.SUFFIXES or output.is_dir():
-        raise InputError(f"{output}: --output must name a file that ends in .hdf5")

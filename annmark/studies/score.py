@@ -34,7 +34,7 @@ def score(
     where: str | None = None,
     filters: str | Path | None = None,
     metric: str | None = None,
-    catalog: Catalog | None = None,
+    catalogs: Sequence[str | Path] = (),
 ) -> Score:
     """Recall with its interval, in all and by each of `slices`; see docs/slices.md.
 
@@ -48,7 +48,7 @@ def score(
         raise InputError("--draw needs --strata to say in which shares")
     if not isinstance(answers, np.ndarray) and not Path(answers).exists():
         raise InputError(f"{answers}: there is no such file")
-    opened = open_dataset(dataset, metric, catalog)
+    opened = open_dataset(dataset, metric, Catalog(catalogs))
     check_words(opened, slices)
     asked = given_filters(opened, where, filters) if filters or where is not None else None
     workload = make_workload(opened, k, asked)

@@ -1,6 +1,5 @@
 """One algorithm with one set of build parameters, on a bench whose records are not kept."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 from annmark.catalog.folders import Catalog
 from annmark.measure.bench import Bench
 from annmark.model import InputError
-from annmark.store.records import Store
+from annmark.store.scratch import store_in
 from annmark.studies.config import Sweep
 from annmark.studies.contenders import arena, read_contender
 from annmark.studies.plan import Cell
@@ -24,13 +23,11 @@ def subject(
     contender = read_contender(algorithm, catalog)
     if len(contender.cells) > 1:
         raise InputError(f"{algorithm!r} asks for {len(contender.cells)} builds; ask for one")
-    given = settings | {"datasets": dataset and [str(dataset)]}
-    sweep = (contender.config or Sweep()).changed(
-        **{name: value for name, value in given.items() if value is not None}
-    )
+    given = settings | ({"datasets": [str(dataset)]} if dataset else {})
+    sweep = (contender.config or Sweep()).changed(**given)
     with (
-        tempfile.TemporaryDirectory() as results,
-        arena(sweep, [contender], Store(results), catalog) as (bench, (placed,)),
+        store_in(None, "subject") as store,
+        arena(sweep, [contender], store, catalog) as (bench, (placed,)),
     ):
         if filters := bench.workload.filters:
             raise InputError(f"this study takes no filters; leave out {filters.name}")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from annmark.data.binary import BIN_HEADER
 from annmark.data.checks import checked_dataset, parse_metric
 from annmark.data.vectors import read_vectors
-from annmark.files import atomic
+from annmark.files import atomic, check_output
 from annmark.measure.truth import exact_truth
 from annmark.model import InputError, Metric, Neighbours
 
@@ -34,7 +34,7 @@ def truth(
     if k < 1 or (threads is not None and threads < 1):
         raise InputError("k and the number of threads must be at least 1")
     if target:
-        _check_output(target, base, queries)
+        check_output(target, ID_TYPES, base, queries)
     rows, asked = read_vectors(base, "base").vectors, read_vectors(queries, "queries").vectors
     if k > len(rows):
         raise InputError(f"k is {k:,}, but {base} has only {len(rows):,} rows; lower it")
@@ -45,13 +45,6 @@ def truth(
     if target:
         _write(target, found, chosen)
     return found
-
-
-def _check_output(output: Path, *inputs: Path) -> None:
-    if output.suffix.lower() not in ID_TYPES or output.is_dir():
-        raise InputError(f"{output}: the output must be a .npy, .ivecs or .ibin file")
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is also an input; choose another name for the output")
 
 
 def _write(output: Path, found: Neighbours, metric: Metric) -> None:

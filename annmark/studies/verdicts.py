@@ -1,4 +1,4 @@
-"""What became of a claim, as a value, as JSON and as charts."""
+"""What became of a claim, as a value, as JSON, in words and as charts."""
 
 import textwrap
 from dataclasses import dataclass, field
@@ -8,6 +8,8 @@ import msgspec
 
 from annmark.model import Estimate, Failure
 from annmark.report.charts import Axis, Chart, Dot, Series
+from annmark.report.page import Highlight, Section, Table
+from annmark.report.wording import failure_alerts, formatted
 from annmark.studies.assertions import Check, Outcome
 from annmark.studies.claims import Assertion, Claim
 
@@ -69,6 +71,45 @@ class Verification:
         verdicts = {"verdict": self.verdict, "original": self.original}
         return msgspec.to_builtins(verdicts | vars(self) | {"checks": checks})
 
+    def section(self) -> Section:
+        source, caveat = self.claim.source, ". That says nothing of the original claim"
+        marks = [
+            f"For reference, under the claim's conditions: {name}, {value:g}"
+            for check in self.checks
+            for name, value in check.assertion.marks.items()
+        ]
+        return Section(
+            f"Claim: {self.claim.statement}",
+            paragraphs=[
+                f"Source: {source.by}; {source.where}{' (second-hand)' * source.second_hand}",
+                *marks,
+                *(f"Differs: {difference.text}" for difference in self.differences),
+            ],
+            alerts=failure_alerts(self.failures),
+            highlights=[Highlight("Verdict", self.verdict + caveat * self.other_data)],
+            tables=self._tables() if self.checks else [],
+            charts=self.charts(),
+            notes=[note for check in self.checks for note in check.notes],
+        )
+
+    def _tables(self) -> list[Table]:
+        header = ["contender", "figure", "claimed", "measured (95% interval)", "outcome"]
+        rows = [
+            [a.of, self.figure(a), f"{a.claimed:,g}", _cell(check.measured), check.outcome]
+            for check in self.checks
+            for a in [check.assertion]
+        ]
+        races = [
+            Table(
+                f"At recall {check.assertion.at_recall:g}, {self.claim.mode}",
+                ["as tuned", "QPS (95% interval)"],
+                [[name, _cell(qps)] for name, qps in check.qps.items()],
+            )
+            for check in self.checks
+            if check.qps
+        ]
+        return [Table(f"On {self.dataset}", header, rows), *races]
+
     def charts(self) -> list[Chart]:
         """One for each kind of figure, and one for each race behind a ratio."""
         figures: dict[str, list[Check]] = {}
@@ -85,6 +126,10 @@ class Verification:
             series = [Series("measured", dots, "markers")]
             found.append(Chart(title, Axis("QPS", "log"), Axis(""), series, subtitle=place))
         return found
+
+
+def _cell(found: Estimate | None) -> str:
+    return formatted(found, ",.0f" if found.value >= 100 else ",.5g") if found else "none"
 
 
 def _series(checks: list[Check]) -> list[Series]:

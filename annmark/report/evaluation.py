@@ -1,7 +1,6 @@
 """What `evaluate` finds. These types are also its JSON."""
 
-from annmark.data.questions import Chunk
-from annmark.model import Estimate, Frozen
+from annmark.model import Chunk, Estimate, Frozen
 
 Metrics = dict[str, Estimate]
 

@@ -1,9 +1,7 @@
 """An evaluation in words and tables, for the terminal and the page."""
 
 from annmark.model import Estimate
-from annmark.report.page import Section, Verbatim
-from annmark.report.tables import Table
-from annmark.studies.evaluation import (
+from annmark.report.evaluation import (
     Abstention,
     Agreement,
     Comparison,
@@ -12,6 +10,7 @@ from annmark.studies.evaluation import (
     Stages,
     Subset,
 )
+from annmark.report.page import Section, Table, Verbatim
 
 VALUE = "value (95% interval)"
 LIMITS = {
@@ -48,6 +47,11 @@ def evaluation_sections(found: Evaluation) -> list[Section]:
         advice = "No metric sees a broken chunk. Look for cut sentences, lost tables and debris."
         sections.append(Section(f"{len(blocks)} chunks to read", [advice], blocks=blocks))
     return sections
+
+
+def per_query_section(found: Evaluation) -> Section:
+    rows = [[id, *(f"{v:.4f}" for v in own.values())] for id, own in found.per_query.items()]
+    return Section("", tables=[Table("By question", ["question", *found.metrics], rows)])
 
 
 def _comparison(found: Evaluation, other: Comparison, shown: list[str]) -> Section:
