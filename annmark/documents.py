@@ -59,7 +59,9 @@ def read_yaml(path: Path, shape: type[T]) -> T:
         return msgspec.convert(loader.construct_document(root), shape, strict=False)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    except (yaml.YAMLError, ValueError, RecursionError, msgspec.ValidationError) as error:
+    except RecursionError as error:
+        raise InputError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels") from error
+    except (yaml.YAMLError, ValueError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from error
 
 
@@ -72,7 +74,7 @@ def _refuse_sprawl(path: Path) -> None:
             depth -= isinstance(event, yaml.CollectionEndEvent)
             count += isinstance(event, yaml.NodeEvent)
             if depth > MAX_DEPTH:
-                raise InputError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels")
+                raise RecursionError
             _check_size(path, count, 0)
 
 

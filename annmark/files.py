@@ -90,7 +90,7 @@ def _cache_root() -> Path:
 def _is_full(path: Path) -> bool:
     present = next(place for place in (path, *path.resolve().parents) if place.exists())
     disk = shutil.disk_usage(present)
-    return disk.free < NEARLY_FULL < disk.total  # some network drives tell no size
+    return disk.free < NEARLY_FULL and disk.total > 0  # some network drives tell no size
 
 
 @cache  # once, since a folder of records grows long

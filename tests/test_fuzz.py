@@ -55,7 +55,7 @@ def test_damaged_tags_are_refused_or_valid(tmp_path, content):
 @given(damaged(npz(**PASS)))
 def test_damaged_arrays_are_never_other_arrays(tmp_path, content):
     (tmp_path / "a.npz").write_bytes(content)
-    if (found := read_arrays(tmp_path / "a.npz")) is not None:
+    if found := read_arrays(tmp_path / "a.npz"):
         np.testing.assert_equal(found, PASS)
 
 

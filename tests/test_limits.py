@@ -72,7 +72,7 @@ BOMBS = {
     "merges": doubling("{<<: [*a%d, *a%d]}"),
     "cycle": "a: &a [*a]",
     "text": f"a: &a {'x' * 10_000}\nb: [{'*a, ' * 1000}]",
-    "deep": "[" * 1_000_000,
+    "deep": "- " * 1_000_000,
     "large": "#" * 5_000_000,
 }
 THOUSAND = ",".join(map(str, range(1, 1001)))
@@ -88,6 +88,7 @@ CASES = {
     for name, text in BOMBS.items()
 } | {
     "config-wide.yml": (f"k: [{'1,' * 2_000_000}]", "limit"),
+    "config-brackets.yml": ("[" * 1_000_000, "limit"),
     "config-tag.yml": ("k: !!bool maybe", "line 1"),
     "config-grid.yml": (
         f"algorithms: {{hnswlib: {{build: {{M: [{THOUSAND}]}}, search: {{ef: [{THOUSAND}]}}}}}}",

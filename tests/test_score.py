@@ -137,3 +137,18 @@ def test_the_command_leads_with_the_worst_slice(dataset, cli, tmp_path):
     found = json.loads(cli(*asked, "--json").stdout)
     assert found["metrics"]["recall@10"]["value"] == RECALL
     assert found["worst"]["slice"]["neighbours"] == (TRUTH < 150).sum()
+
+
+def test_a_data_frames_ids_are_read_and_a_lost_rank_is_refused(dataset, tmp_path):
+    path = tmp_path / "pairs.csv"
+
+    def scored(rank, point=""):
+        rows = [f"{n},{row}{point},{rank if n == 0 else 1}\n" for n, row in enumerate(TRUTH[:, 0])]
+        path.write_text("query_id,doc_id,rank\n" + "".join(rows) + "0,,\n")
+        return score(path, dataset, 1, ids="rows").metrics["recall@1"].value
+
+    assert scored(1, ".0") == scored(1) == 1
+    with pytest.raises(InputError, match="whole numbers"):
+        scored(1, ".5")
+    with pytest.raises(InputError, match=r"row 0 .* no rank"):
+        scored("")

@@ -19,6 +19,7 @@ LIST_NAMES = ("ids", "answers", "results", "neighbors", "neighbours", "returned"
 QUERY_NAMES = ("query_id", "qid", "query")
 DOCUMENT_NAMES = ("doc_id", "docid", "doc", "document", "neighbor", "neighbour", *ID_NAMES)
 ARRAY_SUFFIXES = (".npy", ".ivecs", ".ibin")
+FLOAT64_INTEGERS = 2**53
 UNKNOWN = np.iinfo(np.int64).max  # a row number that no corpus has
 
 
@@ -38,6 +39,10 @@ class Returned:
         if pa.types.is_struct(values.type):
             hits = pa.Table.from_struct_array(values)
             values = hits[_required(hits, DOCUMENT_NAMES, place)].combine_chunks()
+        if values.type == pa.float64():  # data frames write 12.0 in a column that has gaps
+            numbers = values.drop_null().to_numpy()
+            if ((numbers == numbers.round()) & (abs(numbers) < FLOAT64_INTEGERS)).all():
+                values = values.cast(pa.int64())
         return cls._of(values, lengths, k, place)
 
     @classmethod
@@ -125,11 +130,18 @@ def _from_pairs(table: pa.Table, key: str, k: int, path: Path) -> tuple[Returned
         )
     queries = table[key].cast(pa.string()).combine_chunks().dictionary_encode()
     codes, ranks = queries.indices.to_numpy(), np.arange(len(table))
+    document = _required(table, DOCUMENT_NAMES, str(path))
     if rank := find_column(table, "rank"):
         ranks = table[rank].to_numpy()
         if ranks.dtype.kind not in "iuf":
             raise InputError(f"{path}: the column {rank!r} must hold numbers")
-    ids = table[_required(table, DOCUMENT_NAMES, str(path))].take(np.lexsort([ranks, codes]))
+        unranked = ~np.isfinite(ranks) & table[document].is_valid().to_numpy()
+        if unranked.any():
+            raise InputError(
+                f"{path}, row {unranked.argmax()} (counting from 0): it has no rank; fix or "
+                "remove it"
+            )
+    ids = table[document].take(np.lexsort([ranks, codes]))
     lists = pa.LargeListArray.from_arrays(
         np.append(0, np.bincount(codes).cumsum()), ids.combine_chunks()
     )

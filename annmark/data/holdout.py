@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annmark.digest import blocks
-from annmark.files import cache_folder
+from annmark.files import cache_folder, writing
 from annmark.model import InputError
 
 MOST_BY_DEFAULT = 10_000
@@ -35,7 +35,8 @@ def without(vectors: NDArray, rows: NDArray) -> NDArray:
     kept = kept_mask(len(vectors), rows)
     if not isinstance(vectors, np.memmap):
         return vectors[kept]
-    with tempfile.TemporaryFile(dir=cache_folder("jobs")) as file:
+    jobs = cache_folder("jobs")
+    with writing(jobs), tempfile.TemporaryFile(dir=jobs) as file:
         for start, block in blocks(vectors):
             file.write(block[kept[start : start + len(block)]].data)
         file.flush()

@@ -97,7 +97,10 @@ def _operations(entry: dict[Any, Any], place: str) -> list[Operation]:
         try:
             operation: Operation = msgspec.convert(numbered[number], Operation, strict=False)
         except msgspec.ValidationError as error:
-            raise InputError(f"{place}, step {number}: {error}") from error
+            raise InputError(
+                f"{place}, step {number}: {error}; the operations are search, insert and delete "
+                "(start, end), and replace (tags_start, tags_end, ids_start, ids_end)"
+            ) from error
         operations.append(operation)
     if not operations:
         raise InputError(f"{place} has no steps")

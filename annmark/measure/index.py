@@ -51,7 +51,9 @@ class Index:
         )
 
     def describe(self, columns: Columns) -> None:
-        self.worker.ask("describe", self.setup_timeout, columns=stage_columns(columns, self.inputs))
+        with writing(self.inputs):
+            files = stage_columns(columns, self.inputs)
+        self.worker.ask("describe", self.setup_timeout, columns=files)
 
     def build(
         self, vectors: dict[str, Any], timeout: float | None, rows: NDArray | None = None
@@ -161,7 +163,7 @@ class Index:
         options = {"queries": str(queries), "rows": rows.tolist(), "k": workload.task.k} | options
         result = self.worker.job.folder / "work" / "result.npz"
         self.worker.ask(command, self.timeout, **options)
-        if not (arrays := read_arrays(result)):
+        if (arrays := read_arrays(result)) is None:
             raise self.worker.garbled(command)
         result.unlink()  # so that it can never pass for the next one
         return arrays

@@ -51,7 +51,8 @@ class Pass:
             kind = "i" if name in ("ids", "surplus") else "f"
             if (array.shape, array.dtype.kind) != (shapes.get(name, ()), kind):
                 return None
-            if name != "ids" and not (np.isfinite(array) & (array >= 0)).all():
+            signed = name in ("ids", "lateness")  # a punctual start can round to below zero
+            if not np.isfinite(array).all() or not (signed or (array >= 0).all()):
                 return None
         values: dict[str, Any] = {name: v if v.ndim else v.item() for name, v in arrays.items()}
         return cls(count=count, **values) if values["seconds"] else None

@@ -28,7 +28,7 @@ def read_arrays(path: Path) -> dict[str, NDArray] | None:
             # We compress nothing, and a comment is the next member, swallowed.
             if any(member.compress_type or member.comment for member in members):
                 return None
-            return {m.filename.removesuffix(".npy"): _array(file.read(m)) for m in members} or None
+            return {m.filename.removesuffix(".npy"): _array(file.read(m)) for m in members}
     except DAMAGE:
         return None
 

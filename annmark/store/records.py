@@ -54,7 +54,7 @@ class Store:
 
     def arrays(self, record: Record) -> dict[str, NDArray] | None:
         """None if they are lost or damaged."""
-        return read_arrays(self._path(record).with_suffix(".npz"))
+        return read_arrays(self._path(record).with_suffix(".npz")) or None
 
     def valid_answers(self) -> list[Answers]:
         void = {failure.voids for failure in self.all(Failure)}
