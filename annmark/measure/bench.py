@@ -96,10 +96,12 @@ class Bench:
         alike = (b for b in reversed(self.store.all(Build)) if b.recipe.params == params)
         alike = (build for build in alike if recipe_key(build.recipe) == key)
         usable = list(itertools.takewhile(lambda build: build.id not in self.retired, alike))
+        if len(usable) < 2:
+            return next(iter(usable), None)
         # On a cluster, each workload may have had an instance of its own.
         task = self.workload.task.digest
         answered = {each.build for each in self.store.all(Answers) if each.task.digest == task}
-        return max(usable, key=lambda build: build.id in answered, default=None)
+        return max(usable, key=lambda build: build.id in answered)
 
     def build(
         self, algorithm: Algorithm, params: Params, seconds: float = math.inf

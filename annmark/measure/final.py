@@ -2,13 +2,15 @@
 
 import logging
 import math
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from annmark.measure.bench import Bench, IndexGoneError
 from annmark.measure.heat import FEWEST_ROUNDS, Rounds, run_heat
 from annmark.measure.trial import Entry
-from annmark.metrics.fronts import best_recall_at, fastest_at
+from annmark.metrics.fronts import best_recall_at, front, reaches
 from annmark.model import Estimate, Goals
 
 CONTENDER_SHARE = 0.75  # of the front's speed; the first timings are only so good
@@ -32,7 +34,7 @@ def time_own(bench: Bench, entries: Sequence[Entry], rounds: Rounds) -> list[Tim
     brief = Rounds(min(rounds.count, FEWEST_ROUNDS), rounds.seconds)
     for group in _by_mode([entry for entry in entries if entry.answers.id not in timed]):
         run_heat(bench, group, "own", brief)
-    timed = bench.store.timings("own")
+        timed = bench.store.timings("own")
     return [Timed(e, timed[e.answers.id][0].qps.value) for e in entries if e.answers.id in timed]
 
 
@@ -40,11 +42,12 @@ def time_shared(
     bench: Bench, timed: Sequence[Timed], rounds: Rounds, goals: Goals, seconds: float = math.inf
 ) -> None:
     """With few `seconds` of budget left, there are fewer rounds."""
+    near = {t.entry.answers.id for curve in _curves(timed) for t in _near_the_front(curve)}
     contenders = [
         t
         for t in timed
         if not t.entry.answers.setting.rate
-        and _is_contender(t, timed)
+        and t.entry.answers.id in near
         and bench.can_open(t.entry.trial.build)
     ]
     affordable = seconds / (ROUND_OVERHEAD * rounds.seconds * max(1, len(contenders)))
@@ -76,17 +79,21 @@ def _by_mode(entries: Sequence[Entry]) -> list[list[Entry]]:
     return [[entry for entry in entries if entry.answers.setting.mode == mode] for mode in modes]
 
 
-def _curve(of: Timed, timed: Sequence[Timed]) -> list[Timed]:
-    def key(item: Timed) -> tuple[object, ...]:
+def _curves(timed: Sequence[Timed]) -> list[list[Timed]]:
+    curves = defaultdict(list)
+    for item in timed:
         setting = item.entry.answers.setting
-        return item.entry.trial.algorithm.curve, setting.mode, setting.rate
+        curves[item.entry.trial.algorithm.curve, setting.mode, setting.rate].append(item)
+    return list(curves.values())
 
-    return [other for other in timed if key(other) == key(of)]
 
+def _near_the_front(curve: Sequence[Timed]) -> list[Timed]:
+    best = front(curve)  # recall rises along it, and speed falls
 
-def _is_contender(candidate: Timed, timed: Sequence[Timed]) -> bool:
-    fastest = fastest_at(_curve(candidate, timed), candidate.recall.value)
-    return fastest is not None and candidate.qps >= CONTENDER_SHARE * fastest.qps
+    def fastest_qps(level: float) -> float:
+        return best[bisect_left(best, True, key=lambda t: reaches(t.recall.value, level))].qps
+
+    return [t for t in curve if t.qps >= CONTENDER_SHARE * fastest_qps(t.recall.value)]
 
 
 def _to_scale(bench: Bench, timed: Sequence[Timed], goals: Goals) -> set[str]:
@@ -97,9 +104,8 @@ def _to_scale(bench: Bench, timed: Sequence[Timed], goals: Goals) -> set[str]:
     batch = [item for item in timed if item.entry.answers.setting.mode == "batch"]
     share = goals.target_qps * threads / goals.target_vcpus
     picks = [
-        best_recall_at(_curve(item, batch), goals.target_qps)
-        or best_recall_at(_curve(item, batch), share)
-        for item in batch
+        best_recall_at(curve, goals.target_qps) or best_recall_at(curve, share)
+        for curve in _curves(batch)
     ]
     return {pick.entry.answers.id for pick in picks if pick}
 
