@@ -36,6 +36,21 @@ class Catalog:
         }
         return [found[relative] for relative in sorted(found)]
 
+    def named_or_file(self, kind: str, folder: str, name: str | Path) -> Path:
+        """A user's YAML file, or one that a catalog holds in `folder` under that name."""
+        path = Path(name)
+        if path.is_file() or path.suffix in (".yml", ".yaml"):
+            return path
+        known = {file.stem: file for file in self.glob(f"{folder}/*.yml")}
+        if str(name) not in known:
+            raise unknown(kind, str(name), known)
+        return known[str(name)]
+
+
+def beside(document: Path, name: str) -> str:
+    """A path in a document may start at that document."""
+    return str(document.parent / name) if (document.parent / name).is_file() else name
+
 
 def unknown(kind: str, name: str, known: Collection[str], place: str = "") -> InputError:
     close = difflib.get_close_matches(name.lower(), known, n=3, cutoff=0.7)

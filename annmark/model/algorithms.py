@@ -1,7 +1,7 @@
 """An algorithm, as its folder declares it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from annmark.model.basics import (
     Frozen,
@@ -9,9 +9,6 @@ from annmark.model.basics import (
     Strategy,
     curve_name,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 class Environment(Frozen, frozen=True):
@@ -52,7 +49,7 @@ class Algorithm:
     build: dict[str, Any] | None
     search: dict[str, Any] | None
     by_default: bool | str
-    filters: str | None = None  # the FilterForm that its own filtering takes, or a formula for it
+    filters: str | None = None  # what its own filter takes: rows, labels, clauses or a formula
     caveat: str | None = None  # said wherever its figures stand
     strategy: Strategy | None = None  # set once it is to run under filters
 

@@ -1,12 +1,9 @@
 """Names, errors and the base of all frozen types."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    pass
 
 Metric = Literal["euclidean", "cosine", "ip", "hamming"]
 Mode = Literal["serial", "batch", "paced"]
@@ -17,7 +14,6 @@ Status = Literal["error", "crash", "timeout", "out-of-memory", "unavailable", "i
 Purpose = Literal["scouting", "own", "shared", "comparison"]
 Strategy = Literal["native", "post", "scan"]
 Relation = Literal["ignore", "agree", "oppose", "uniform", "zipf"]
-FilterForm = Literal["rows", "labels", "clauses"]
 Columns = dict[str, dict[str, NDArray]]  # `values`, `null`, and for a list column `starts`
 Params = dict[str, Any]
 

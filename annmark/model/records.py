@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 from numpy.typing import NDArray
@@ -23,9 +23,6 @@ from annmark.model.workloads import (
     Corpus,
     Task,
 )
-
-if TYPE_CHECKING:
-    pass
 
 
 class Machine(Frozen, frozen=True):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 from msgspec.structs import replace
 
-from annmark.catalog.folders import Catalog, unknown
+from annmark.catalog.folders import Catalog, beside
 from annmark.data.checks import parse_metric
 from annmark.documents import read_yaml
 from annmark.model import Frozen, InputError
@@ -91,14 +91,7 @@ class Claim(Frozen, frozen=True):
     @classmethod
     def read(cls, name: str | Path, catalog: Catalog | None = None) -> "Claim":
         """From a file, or by name from `configs/claims/`. Paths may start at the file."""
-        path = Path(name)
-        if not path.is_file() and path.suffix not in (".yml", ".yaml"):
-            known = {
-                file.stem: file for file in (catalog or Catalog()).glob("configs/claims/*.yml")
-            }
-            if str(name) not in known:
-                raise unknown("claim", str(name), known)
-            path = known[str(name)]
+        path = (catalog or Catalog()).named_or_file("claim", "configs/claims", name)
         claim = read_yaml(path, cls)
         if missing := claim.missing():
             raise InputError(f"{path}: the claim is untestable: {'; '.join(missing)}")
@@ -107,11 +100,8 @@ class Claim(Frozen, frozen=True):
                 claim = replace(claim, metric=parse_metric(claim.metric))
             except InputError as error:
                 raise InputError(f"{path}: {error}") from error
-
-        def located(file: str | None) -> str | None:
-            return str(path.parent / file) if file and (path.parent / file).is_file() else file
-
-        return replace(claim, dataset=located(claim.dataset), filters=located(claim.filters))
+        dataset, filters = (file and beside(path, file) for file in (claim.dataset, claim.filters))
+        return replace(claim, dataset=dataset, filters=filters)
 
     def missing(self) -> list[str]:
         found = [

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from annmark.catalog.folders import Catalog, unknown
+from annmark.catalog.folders import Catalog, beside, unknown
 from annmark.digest import digest
 from annmark.documents import read_yaml
 from annmark.model import (
@@ -96,19 +96,11 @@ class Sweep(Frozen, frozen=True):
     @classmethod
     def read(cls, config: str | Path, catalog: Catalog | None = None) -> "Sweep":
         """From a file, or by name from a catalog's `configs/`. Data paths may start at the file."""
-        catalog, path = catalog or Catalog(), Path(config)
-        if not path.is_file() and not path.suffix:
-            known = {file.stem: file for file in catalog.glob("configs/*.yml")}
-            if str(config) not in known:
-                raise unknown("config", str(config), known)
-            path = known[str(config)]
+        path = (catalog or Catalog()).named_or_file("config", "configs", config)
         sweep = read_yaml(path, cls)
-
-        def located(name: str) -> str:
-            return str(path.parent / name) if (path.parent / name).is_file() else name
-
-        sources = [replace(source, name=located(source.name)) for source in sweep.sources]
-        return replace(sweep, datasets=[*sources], filters=sweep.filters and located(sweep.filters))
+        sources = [replace(source, name=beside(path, source.name)) for source in sweep.sources]
+        filters = sweep.filters and beside(path, sweep.filters)
+        return replace(sweep, datasets=[*sources], filters=filters)
 
     def changed(self, **changes: Any) -> "Sweep":
         """A copy with other values, checked like a file's. They override a dataset's own."""

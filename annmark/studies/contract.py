@@ -18,7 +18,6 @@ from annmark.measure.bench import Bench, IndexGoneError
 from annmark.measure.workloads import Scored, make_workload
 from annmark.model import (
     Algorithm,
-    Build,
     Conditions,
     Dataset,
     Frozen,
@@ -27,7 +26,6 @@ from annmark.model import (
     TrialError,
     Wish,
 )
-from annmark.store import shelf
 from annmark.store.scratch import store_in
 from annmark.studies.contract_filters import filter_checks
 from annmark.studies.contract_subject import (
@@ -166,9 +164,6 @@ def _examine(bench: Bench, algorithm: Algorithm) -> Iterator[tuple[str, str | No
                 yield name, str(error)
     except IndexGoneError:
         yield name, "the index is gone, and no saved copy of it loads"
-    finally:
-        for made in bench.store.all(Build):
-            shelf.discard(made.id)
 
 
 def _checks(subject: Subject) -> Iterator[tuple[str, Callable[[], object]]]:
