@@ -119,6 +119,11 @@ def _opened(path: Path) -> Iterator[h5py.File]:
             yield file
     except OSError as error:
         raise InputError(f"{path} is not a whole HDF5 file ({error}); get it again") from error
+    except MemoryError as error:
+        raise InputError(
+            f"{path} does not fit in memory; write it without chunks or compression, so that it "
+            "can be mapped"
+        ) from error
 
 
 def _array(file: h5py.File, name: str, path: Path) -> NDArray:
