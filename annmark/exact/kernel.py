@@ -9,6 +9,15 @@ from numpy.typing import NDArray
 # Without VNNI, x86 adds pairs of products in 16 bits and saturates; 2 * 255 * 64 still fits.
 SIGNED_PEAK = 64
 MOST_COLUMNS = 1 << 15  # keeps the sums far inside 32 bits
+# A model of one MatMulInteger, compiled, since `onnx` is slow to load. Its text is in the tests.
+MODEL = (
+    b'\x08\x08:\x8f\x01\n,\n\x08unsigned\n\x06signed\x12\x07product"\rMatMulInteger:\x00'
+    b"\x12\x08multiply"
+    b"Z\x1c\n\x08unsigned\x12\x10\n\x0e\x08\x02\x12\n\n\x03\x12\x01m\n\x03\x12\x01k"
+    b"Z\x1a\n\x06signed\x12\x10\n\x0e\x08\x03\x12\n\n\x03\x12\x01k\n\x03\x12\x01n"
+    b"b\x1b\n\x07product\x12\x10\n\x0e\x08\x06\x12\n\n\x03\x12\x01m\n\x03\x12\x01n"
+    b"B\x04\n\x00\x10\r"
+)
 
 
 def multiply(unsigned: NDArray, signed: NDArray) -> NDArray:
@@ -20,18 +29,9 @@ def multiply(unsigned: NDArray, signed: NDArray) -> NDArray:
 def _session() -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
-    from onnx import parser
 
     onnxruntime.disable_telemetry_events()
     onnxruntime.set_default_logger_severity(3)
-    model = parser.parse_model("""
-        <ir_version: 8, opset_import: ["": 13]>
-        multiply (uint8[m, k] unsigned, int8[k, n] signed) => (int32[m, n] product) {
-            product = MatMulInteger(unsigned, signed)
-        }
-    """)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
+    return onnxruntime.InferenceSession(MODEL, options, providers=["CPUExecutionProvider"])
