@@ -129,7 +129,7 @@ def comparison_sections(found: Comparison) -> list[Section]:
     )
     slices = [
         Section(
-            f"Slices at level {_level(row)}",
+            "Slices" if row.level is None else f"Slices at level {_level(row)}",
             [f"{change_headline(row.slices, recall)}."],
             tables=change_tables(row.slices, recall),
         )
