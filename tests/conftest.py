@@ -8,7 +8,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import annmark
+from annmark.catalog.algorithms import read_algorithm
+from annmark.catalog.folders import Catalog
 from annmark.files import cache_folder
+from annmark.isolation.choice import obstacle
 from annmark.isolation.containers import engine
 
 ROOT = Path(__file__).parents[1]
@@ -47,9 +50,10 @@ def docker_engine():
     except annmark.InputError as error:
         pytest.skip(str(error))
     missing = [
-        algorithm["name"]
-        for algorithm in annmark.inventory()["algorithms"]
-        if "docker" not in algorithm["installed"] and not algorithm["unavailable"]
+        found["name"]
+        for found in annmark.inventory()["algorithms"]
+        if "docker" not in found["installed"]
+        and not obstacle(read_algorithm(Catalog(), found["name"]), "docker")
     ]
     if missing:
         if not client.images.list(TEST_BASE_IMAGE):
