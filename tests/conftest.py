@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 import subprocess
@@ -5,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 import annmark
@@ -34,6 +36,15 @@ def private_cache(tmp_path_factory):
     shutil.rmtree(folder, ignore_errors=True)
 
 
+@pytest.fixture(autouse=True)
+def turn(request, tmp_path_factory):
+    """Tests run two at a time, but for those marked `alone`."""
+    alone = request.node.get_closest_marker("alone")
+    with (tmp_path_factory.getbasetemp().parent / "turn.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("ANNMARK_TEST_DATA")
@@ -43,8 +54,13 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def docker_engine():
+def docker_engine(tmp_path_factory):
     """An engine that holds every library's image."""
+    with FileLock(tmp_path_factory.getbasetemp().parent / "images.lock"):
+        return engine_with_images()
+
+
+def engine_with_images():
     try:
         client = engine()
     except annmark.InputError as error:

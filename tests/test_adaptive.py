@@ -2,11 +2,14 @@
 
 import time
 
+import pytest
 from making import run_in, small_dataset, write_algorithm
 
 import annmark
 from annmark.model import Build
 from annmark.store.records import Store
+
+pytestmark = pytest.mark.alone
 
 # It finds `effort` tenths of the neighbours, at a cost that is lowest for the width `best`.
 KNOWN_COSTS = """

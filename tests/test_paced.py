@@ -1,9 +1,12 @@
 """Open-loop load, and the operating point under a latency bound."""
 
 import h5py
+import pytest
 from making import run_in, small_dataset, write_algorithm
 
 import annmark
+
+pytestmark = pytest.mark.alone
 
 STALLS = """
 def search(self, query, k):

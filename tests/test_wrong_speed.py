@@ -12,6 +12,8 @@ from making import clustered, run_in, small_dataset, write_algorithm, write_hdf5
 import annmark
 from annmark.isolation.machine import usable_cpus
 
+pytestmark = pytest.mark.alone
+
 CORES = min(8, len(usable_cpus()))
 MB = 1 << 20
 SLEEPER = """

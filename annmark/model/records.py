@@ -1,7 +1,7 @@
 """What is measured. The structs are also the stored format."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -212,4 +212,7 @@ class Experiment:
     run: Run
     points: list[Point]
     failures: list[Failure]
-    arrays: Callable[[Record], dict[str, NDArray] | None] = lambda record: None  # stored beside it
+    # What is stored beside a record.
+    arrays: Callable[[Record], dict[str, NDArray] | None] = field(
+        default=lambda _: None, compare=False
+    )
