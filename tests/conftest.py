@@ -40,8 +40,10 @@ def private_cache(tmp_path_factory):
 def turn(request, tmp_path_factory):
     """Tests run two at a time, but for those marked `alone`."""
     alone = request.node.get_closest_marker("alone")
-    with (tmp_path_factory.getbasetemp().parent / "turn.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+    folder = tmp_path_factory.getbasetemp().parent
+    with (folder / "turn.lock").open("w") as lock:
+        with FileLock(folder / "queue.lock"):  # or a test that waits to be alone would starve
+            fcntl.flock(lock, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
         yield
 
 

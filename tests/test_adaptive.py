@@ -76,6 +76,6 @@ def test_a_build_that_overruns_its_share_is_untried_and_the_next_algorithm_runs(
     assert not outcome.failures
     assert {point.algorithm for point in experiment.points} == {"quick"}
     assert any(
-        "untried" in n and "slow build_seconds=500" in n
+        "untried" in n and "slow width=16 best=4 build_seconds=500" in n
         for n in annmark.summarise(experiment).notes
     )
