@@ -35,7 +35,7 @@ def make_slicing(
     today: np.datetime64 | None = None,
 ) -> Slicing:
     """Ages count back from `today`, by default the newest date in their column."""
-    wanted = (workload.truth.ids[:, : workload.task.k] >= 0).sum(axis=1)
+    wanted = workload.truth.counts(workload.task.k)
     groups = {word: groups_for(workload, word, today) for word in words}
     if not strata:
         return Slicing(tuple(groups.values()), wanted, np.ones(len(wanted)))

@@ -118,7 +118,9 @@ class Scored:
             leaks = ~workload.allows(workload.filters.of_query[query], clean[query, place])
             clean[query[leaks], place[leaks]] = -1
             # Where fewer than k rows match, an empty place is no fault.
-            short = _wanted(workload).clip(max=ids.shape[1]) - (ids != -1).sum(axis=1)
+            short = workload.truth.counts(min(workload.task.k, ids.shape[1])) - (ids != -1).sum(
+                axis=1
+            )
             faults = msgspec.structs.replace(
                 faults, leaked=int(leaks.sum()), missing=int(short.clip(0).sum())
             )
@@ -126,8 +128,7 @@ class Scored:
 
     @property
     def wanted(self) -> NDArray:
-        """For each query, k, or the number of matching rows if that is less."""
-        return _wanted(self.workload)
+        return self.workload.truth.counts(self.workload.task.k)
 
     def hit_matrix(self) -> NDArray:
         return self._apply(hits.hit_matrix, self.ids, self.workload.task.k)
@@ -151,7 +152,3 @@ class Scored:
             ]
 
         return rule(ids, self.workload.truth, k, dataset.corpus, measure)
-
-
-def _wanted(workload: Workload) -> NDArray:
-    return (workload.truth.ids[:, : workload.task.k] >= 0).sum(axis=1)

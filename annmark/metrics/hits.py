@@ -57,7 +57,7 @@ def ann_benchmarks_counts(
 
 
 def _last_distance(truth: Neighbours, k: int) -> NDArray:
-    wanted = (truth.ids[:, :k] >= 0).sum(axis=1)
+    wanted = truth.counts(k)
     return np.where(wanted, truth.distances[np.arange(len(wanted)), wanted - 1], 0)
 
 

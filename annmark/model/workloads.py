@@ -25,6 +25,10 @@ class Neighbours:
     ids: NDArray
     distances: NDArray
 
+    def counts(self, k: int) -> NDArray:
+        """For each query, k, or the number of matching rows if that is less."""
+        return (self.ids[:, :k] >= 0).sum(axis=1)
+
 
 class Corpus(Frozen, frozen=True):
     """What the records remember of a dataset's base vectors."""
