@@ -10,9 +10,11 @@ import pyarrow.parquet
 import pytest
 from conftest import ROOT
 from making import brief_sweep, small_dataset, write_algorithm
+from typer.testing import CliRunner
 from uv import find_uv_bin
 
 import annmark
+from annmark.cli import app
 
 GRID = {"faiss-ivf": {"build": {"nlist": 16}, "search": {"nprobe": [1, 4, 16]}}}
 
@@ -80,6 +82,53 @@ def test_plot_takes_ann_benchmarks_flags_and_leaves_results_alone(
 )
 def test_bad_input_exits_2_and_names_the_cause(cli, arguments, cause):
     assert cause in cli(*arguments, code=2).stderr
+
+
+CLAIM = """
+statement: It works.
+source: {by: Us, where: Here}
+metric: euclidean
+k: 10
+recall_definition: annmark
+assertions: [{of: broken, recall: 0.9}]
+"""
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run --algorithm broken",
+        "tune --algorithm broken --recall 0.9",
+        "verify claim.yml",
+        "compare broken broken --builds 2",
+        "shards --algorithm broken --by hash:2",
+        "churn --algorithm broken",
+    ],
+)
+def test_every_command_gives_failures_in_one_shape(tmp_path, monkeypatch, words):
+    methods = """
+    def build(self, vectors): print("last words"); raise ValueError("no")
+    def add(self, ids, vectors): ...
+    def remove(self, ids): ...
+    """
+    write_algorithm(tmp_path, "broken", methods)
+    (tmp_path / "claim.yml").write_text(CLAIM)
+    monkeypatch.chdir(tmp_path)
+    shared = ["--dataset", small_dataset(tmp_path), "--catalog", ".", "--isolation", "venv"]
+    done = CliRunner().invoke(app, [*words.split(), *shared, "--json"], catch_exceptions=False)
+    failure = json.loads(done.stdout)["failures"][0]
+    assert done.exit_code == 1
+    assert "last words" in failure.pop("log")
+    assert failure.pop("dataset").startswith("small")
+    assert failure == {
+        "algorithm": "broken",
+        "build": {},
+        "search": {},
+        "mode": None,
+        "strategy": None,
+        "status": "error",
+        "message": "build raised ValueError: no",
+    }
 
 
 def test_list_names_the_algorithms_and_the_demo(cli):

@@ -5,12 +5,7 @@ from typer import Exit, Option
 
 from annmark.cli import options
 from annmark.cli.options import given
-from annmark.cli.printing import (
-    check_page_or_picture,
-    print_json,
-    print_sections,
-    write_page_or_picture,
-)
+from annmark.cli.printing import check_page_or_picture, present
 
 
 def command(
@@ -60,10 +55,5 @@ def command(
         isolation=isolation,
     )
     study = churn(dataset, algorithm, catalogs=catalog or (), **schedule, **settings)
-    sections = churn_sections(study)
-    if as_json:
-        print_json(churn_json(study))
-    else:
-        print_sections(sections)
-    write_page_or_picture(sections[0].title, sections, output)
+    present(churn_sections(study), churn_json(study), as_json, output)
     raise Exit(1 if study.failures else 0)

@@ -4,7 +4,7 @@ from typer import Argument, Exit, Option
 
 from annmark.cli import options
 from annmark.cli.options import given
-from annmark.cli.printing import print_json, print_sections
+from annmark.cli.printing import present
 
 
 def command(
@@ -57,8 +57,5 @@ def command(
         isolation=isolation,
     )
     found = compare(a, b, dataset, results=results, catalogs=catalog or (), **settings)
-    if as_json:
-        print_json(found.to_json())
-    else:
-        print_sections(comparison_sections(found))
+    present(comparison_sections(found), found.to_json(), as_json)
     raise Exit(0 if found.passed else 1)

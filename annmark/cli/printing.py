@@ -15,6 +15,17 @@ if TYPE_CHECKING:
 FIGURE = re.compile(r"[-+]?\d")
 
 
+def present(
+    sections: Sequence["Section"], figures: Any, as_json: bool, output: Path | None = None
+) -> None:
+    """A study's findings, in words or as JSON, and then as a page or picture."""
+    if as_json:
+        print_json(figures)
+    else:
+        print_sections(sections)
+    write_page_or_picture(sections[0].title, sections, output)
+
+
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 

@@ -83,6 +83,7 @@ def command(
     from annmark.model import InputError
     from annmark.report.outputs import write_outputs
     from annmark.report.page import Section
+    from annmark.report.rows import failures_json
     from annmark.report.sections import summary_section
     from annmark.report.selectivity import families, winners
     from annmark.report.summary import summarise
@@ -154,7 +155,6 @@ def command(
     sys.stdout.flush()
     log.info("\nSee %s", ", ".join(map(str, files)) or results)
     if as_json:
-        print_json(
-            {"experiments": [s.to_json() for s in summaries], "files": list(map(str, files))}
-        )
+        found = {"experiments": [s.to_json() for s in summaries], "files": list(map(str, files))}
+        print_json(found | {"failures": failures_json(outcome.failures)})
     raise Exit(1 if outcome.failures else 0)

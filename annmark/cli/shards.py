@@ -4,12 +4,7 @@ from typer import Exit, Option
 
 from annmark.cli import options
 from annmark.cli.options import given
-from annmark.cli.printing import (
-    check_page_or_picture,
-    print_json,
-    print_sections,
-    write_page_or_picture,
-)
+from annmark.cli.printing import check_page_or_picture, present
 
 
 def command(
@@ -64,10 +59,5 @@ def command(
         isolation=isolation,
     )
     study = shards(dataset, algorithm, catalogs=catalog or (), **arms, **settings)
-    sections = shards_sections(study)
-    if as_json:
-        print_json(shards_json(study))
-    else:
-        print_sections(sections)
-    write_page_or_picture(sections[0].title, sections, output)
+    present(shards_sections(study), shards_json(study), as_json, output)
     raise Exit(1 if study.failures else 0)

@@ -4,7 +4,7 @@ from typer import BadParameter, Exit, Option
 
 from annmark.cli import options
 from annmark.cli.options import given
-from annmark.cli.printing import print_json, print_sections
+from annmark.cli.printing import present
 
 
 def _share(text: str) -> float:
@@ -72,8 +72,5 @@ def command(
         isolation=isolation,
     )
     tuning = tune(dataset or "demo", results=results, catalogs=catalog or (), **target, **settings)
-    if as_json:
-        print_json(tuning.to_json())
-    else:
-        print_sections([tuning_section(tuning)])
+    present([tuning_section(tuning)], tuning.to_json(), as_json)
     raise Exit(0 if tuning.best and not tuning.failures else 1)

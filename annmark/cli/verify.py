@@ -5,7 +5,7 @@ from typer import Argument, Exit, Option
 
 from annmark.cli import options
 from annmark.cli.options import RESULTS, dataset_option, given
-from annmark.cli.printing import print_json, print_sections, write_page_or_picture
+from annmark.cli.printing import present
 
 
 def command(
@@ -49,9 +49,6 @@ def command(
     section = found.section()
     name = Path(claim).stem + f"-on-{found.dataset}" * found.other_data
     picture = results / "claims" / f"{name}.png" if section.charts else None
-    if as_json:
-        print_json(found.to_json() | {"files": [str(picture)] if picture else []})
-    else:
-        print_sections([section])
-    write_page_or_picture(section.title, [section], picture)
+    files = [str(picture)] if picture else []
+    present([section], found.to_json() | {"files": files}, as_json, picture)
     raise Exit(0 if found.passed else 1)

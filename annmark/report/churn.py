@@ -11,6 +11,7 @@ from annmark.model import Corpus, Estimate, Failure, Faults, Frozen, Task
 from annmark.report.charts import Axis, Chart, Dot, Series
 from annmark.report.decay import decay_sentence, history_charts
 from annmark.report.page import Section, Table
+from annmark.report.rows import failures_json
 from annmark.report.slices import change_headline, recall_cell, signed, with_interval
 from annmark.report.wording import FAULTS, failure_alerts, formatted
 
@@ -90,12 +91,14 @@ def churn_json(study: ChurnStudy) -> dict[str, Any]:
         "queries": study.task.queries,
         "alerts": _alerts(study),
         "decays": [
-            msgspec.structs.asdict(decay) | {"onset": study.readings[decay.onset].step}
+            msgspec.structs.asdict(decay)
+            | {"onset": study.readings[decay.onset].step}
+            | {"ended": decay.ended and study.readings[decay.ended].step}
             for decay in study.decays
         ],
         "deleted_returned": study.deleted_returned,
         "steps": steps,
-        "failures": [{"status": one.status, "message": one.message} for one in study.failures],
+        "failures": failures_json(study.failures),
     }
     return msgspec.to_builtins(found)
 

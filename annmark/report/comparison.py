@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from annmark.metrics.slices import Breakdown
 from annmark.model import Conditions, Estimate, Failure, Mode, Params, Workload, label
 from annmark.report.page import Highlight, Section, Table
+from annmark.report.rows import failures_json
 from annmark.report.slices import change_headline, change_tables
 from annmark.report.tables import NOT_REACHED
 from annmark.report.wording import FLAGS, failure_alerts, formatted
@@ -112,8 +113,9 @@ class Comparison:
             "queries": self.workload.task.queries,
             "levels": [without_hits(row) for row in self.rows],
             "notes": self.notes,
+            "failures": failures_json(self.failures),
         }
-        shown = ("a", "b", "mode", "builds", "bands", "conditions", "failures")
+        shown = ("a", "b", "mode", "builds", "bands", "conditions")
         return msgspec.to_builtins(found | {name: getattr(self, name) for name in shown})
 
 

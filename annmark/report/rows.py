@@ -1,10 +1,11 @@
 """Points and failures as flat records."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
-from annmark.model import Experiment, Failure, Params, Point, Recipe, Setting
+from annmark.model import Corpus, Experiment, Failure, Params, Point, Recipe, Setting
 from annmark.report.wording import recall_definition
 
 Row = dict[str, Any]
@@ -38,13 +39,17 @@ def point_row(point: Point, experiment: Experiment) -> Row:
     }
 
 
+def failures_json(failures: Iterable[Failure]) -> list[Row]:
+    """The one shape of `failures` in every command's JSON."""
+    return [
+        _trial(f.recipe.corpus, f.recipe.algorithm, f.recipe.params, f.setting) | _mishap(f)
+        for f in failures
+    ]
+
+
 def failure_row(failure: Failure, experiment: Experiment) -> Row:
-    return _identity(experiment, failure.recipe, failure.setting, failure.status) | {
-        **NO_FIGURES,
-        "message": failure.message,
-        "log": failure.log,
-        "created": failure.created,
-    }
+    identity = _identity(experiment, failure.recipe, failure.setting, failure.status)
+    return identity | NO_FIGURES | _mishap(failure) | {"created": failure.created}
 
 
 def unsupported_rows(experiment: Experiment) -> list[Row]:
@@ -54,6 +59,21 @@ def unsupported_rows(experiment: Experiment) -> list[Row]:
         | {"strategy": "native", "message": reason}
         for name, reason in experiment.run.unsupported.items()
     ]
+
+
+def _mishap(failure: Failure) -> Row:
+    return {"status": failure.status, "message": failure.message, "log": failure.log}
+
+
+def _trial(corpus: Corpus, algorithm: str, build: Params, setting: Setting | None) -> Row:
+    return {
+        "dataset": corpus.name,
+        "algorithm": algorithm,
+        "build": build,
+        "search": setting.search if setting else {},
+        "mode": setting and setting.mode,
+        "strategy": setting and setting.strategy,
+    }
 
 
 def _identity(experiment: Experiment, recipe: Recipe, setting: Setting | None, status: str) -> Row:
@@ -66,17 +86,11 @@ def _asked(
 ) -> Row:
     run = experiment.run
     conditions, filters = run.conditions, run.task.filters
-    return {
-        "dataset": run.corpus.name,
-        "algorithm": algorithm,
-        "build": build,
-        "search": setting.search if setting else {},
-        "mode": setting and setting.mode,
+    return _trial(run.corpus, algorithm, build, setting) | {
         "offered_qps": setting and setting.rate,
         "threads": 1 if setting and setting.mode == "serial" else conditions.threads,
         "k": run.task.k,
         "status": status,
-        "strategy": setting and setting.strategy,
         "filters": filters and filters.family,
         "band": filters and filters.band,
         "selectivity": filters and filters.selectivity.value,

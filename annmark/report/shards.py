@@ -10,6 +10,7 @@ from annmark.metrics.slices import Breakdown
 from annmark.model import Corpus, Estimate, Failure, Frozen, Params, Task, Timing, label
 from annmark.report.charts import Axis, Chart, Series
 from annmark.report.page import Section, Table
+from annmark.report.rows import failures_json
 from annmark.report.slices import (
     estimate_dot,
     headline,
@@ -18,7 +19,7 @@ from annmark.report.slices import (
     slice_section,
     with_interval,
 )
-from annmark.report.wording import failure_alerts, failure_words, formatted
+from annmark.report.wording import failure_alerts, formatted
 
 
 class Replay(Frozen, frozen=True):
@@ -95,7 +96,7 @@ def shards_json(study: ShardStudy) -> dict[str, Any]:
         "strata": study.strata or None,
         "replay": study.replay,
         "arms": [described(arm) for arm in study.arms],
-        "failures": list(map(failure_words, study.failures)),
+        "failures": failures_json(study.failures),
         "notes": _notes(study),
     }
     return msgspec.to_builtins(found)

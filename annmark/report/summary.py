@@ -13,7 +13,7 @@ from annmark.metrics.slices import Breakdown
 from annmark.metrics.slicing import Slicing
 from annmark.model import Experiment, Mode, Point, curve_name
 from annmark.report.operating_point import OperatingPoint, operating_point, projection_method
-from annmark.report.rows import failure_row, point_row
+from annmark.report.rows import failures_json, point_row
 from annmark.report.slices import headline, skew_notes
 from annmark.report.wording import FAULTS, FLAGS, recall_definition, recall_name
 
@@ -96,7 +96,7 @@ class Summary:
                 for mode, algorithms in self.fastest.items()
             },
             "operating_point": {name: operating(found) for name, found in self.operating.items()},
-            "failures": [failure_row(f, self.experiment) for f in self.experiment.failures],
+            "failures": failures_json(self.experiment.failures),
             "notes": self.notes,
         }
 

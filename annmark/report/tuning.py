@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from annmark.model import Corpus, Estimate, Failure, Mode, Params, Strategy, Task, curve_name, label
 from annmark.report.page import Highlight, Section, Table, Verbatim
+from annmark.report.rows import failures_json
 from annmark.report.slices import with_interval
-from annmark.report.wording import failure_alerts, failure_words, matching_words, share
+from annmark.report.wording import failure_alerts, matching_words, share
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Tuning:
             "config": self.config,
             "snippet": self.snippet,
             "notes": self.notes,
-            "failures": list(map(failure_words, self.failures)),
+            "failures": failures_json(self.failures),
         }
 
 

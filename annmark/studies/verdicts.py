@@ -9,6 +9,7 @@ import msgspec
 from annmark.model import Estimate, Failure
 from annmark.report.charts import Axis, Chart, Dot, Series
 from annmark.report.page import Highlight, Section, Table
+from annmark.report.rows import failures_json
 from annmark.report.wording import failure_alerts, formatted
 from annmark.studies.assertions import Check, Outcome
 from annmark.studies.claims import Assertion, Claim
@@ -69,7 +70,8 @@ class Verification:
             for c in self.checks
         ]
         verdicts = {"verdict": self.verdict, "original": self.original}
-        return msgspec.to_builtins(verdicts | vars(self) | {"checks": checks})
+        parts = {"checks": checks, "failures": failures_json(self.failures)}
+        return msgspec.to_builtins(verdicts | vars(self) | parts)
 
     def section(self) -> Section:
         source, caveat = self.claim.source, ". That says nothing of the original claim"
