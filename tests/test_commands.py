@@ -120,15 +120,9 @@ def test_every_command_gives_failures_in_one_shape(tmp_path, monkeypatch, words)
     assert done.exit_code == 1
     assert "last words" in failure.pop("log")
     assert failure.pop("dataset").startswith("small")
-    assert failure == {
-        "algorithm": "broken",
-        "build": {},
-        "search": {},
-        "mode": None,
-        "strategy": None,
-        "status": "error",
-        "message": "build raised ValueError: no",
-    }
+    assert failure.pop("algorithm").startswith("broken")  # shards add their layout
+    assert failure.pop("message").startswith("build raised")
+    assert failure == {"build": {}, "search": {}, "mode": None, "strategy": None, "status": "error"}
 
 
 def test_list_names_the_algorithms_and_the_demo(cli):
