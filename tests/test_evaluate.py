@@ -125,7 +125,7 @@ def test_refusals_are_scored_apart(small, tmp_path):
     flags = write(tmp_path / "a.jsonl", '{"qid":"q4","refused":true}\n{"qid":"q1","refused":false}')
     own = evaluate(*small, answers=flags).abstention
     assert (own.abstention_rate.value, own.wrong_refusal_rate.value) == (1, 0)
-    with pytest.raises(InputError, match="data row 1: it is unanswerable"):
+    with pytest.raises(InputError, match=r"row 0 .*: it is unanswerable"):
         evaluate(*small, questions=write(questions, "id,answerable\nq1,false\n"))
 
 

@@ -118,3 +118,39 @@ def test_bad_input_is_refused_with_its_cause(save, labels, run, message):
 def test_distances_that_pass_for_scores_are_pointed_out(save, caplog):
     read_run(save("run", "q Q0 a 1 0.1 x\nq Q0 b 2 0.2 x\n"))
     assert "scores rise with the rank" in caplog.text
+
+
+def ranking(header, line):
+    return header + "".join(line.format(n=n, back=-n) + "\n" for n in range(12))
+
+
+@pytest.mark.parametrize(
+    ("read", "name", "text", "message"),
+    [
+        (read_labels, "a.jsonl", '{"qid":1,"doc_ids":[1,2],"stars":[0,1]}', "no grade.*stars"),
+        (read_labels, "a.csv", "qid,docid,place\n1,2,0\n", "no grade column"),
+        (read_run, "a.csv", "qid,docid\n1,2\n", "no score column"),
+        (read_run, "a.jsonl", '{"qid":1,"doc_ids":[1,2],"bm25":[0,1]}', "'bm25' could be a score"),
+        (read_run, "a.csv", "qid,docid,rank,ce\n1,a,1,.1\n1,b,2,.9\n", "'ce' could be a score"),
+        (read_run, "a.jsonl", '{"qid":1,"doc_ids":[1]}\n{"qid":1,"doc_ids":[2]}', "several rank"),
+        (read_run, "run", ranking("", "q Q0 d{n} {n} {n} x"), "scores rise"),
+        (read_run, "a.csv", ranking("qid,docid,score\n", "q,d{n},{n}"), "scores rise"),
+        (read_run, "a.csv", ranking("qid,docid,distance\n", "q,d{n},{back}"), "distances fall"),
+    ],
+    ids=range(9),
+)
+def test_grades_and_orders_are_not_guessed(save, read, name, text, message):
+    with pytest.raises(InputError, match=message):
+        read(save(name, text))
+
+
+def test_columns_that_agree_with_the_rank_are_let_be(save):
+    text = ranking(",qid,docid,rank,bm25,ms,title\n", "{n},q,d{n},{n},{back},7,words")
+    assert read_run(save("a.csv", text)).value.tolist() == [-n for n in range(12)]
+
+
+def test_ids_that_lost_their_zeros_are_refused_though_others_match(save):
+    labels = "q 0 100 1\n" + ranking("", "q 0 0{n} 1")
+    run = "q Q0 100 1 1 x\n" + ranking("", "q Q0 {n} 1 1 x")
+    with pytest.raises(InputError, match="leading zeros"):
+        evaluate(save("labels", labels), save("run", run))

@@ -86,3 +86,16 @@ def test_a_sweep_is_charted_under_its_ceiling(tmp_path):
         ceiling = [e.value for e in label_metrics(workload, workload.truth.ids).values()] * 2
         assert [chart.rules[0].value for chart in charts] == ceiling
         assert [chart.series[-1].dots[0].y for chart in charts] == ceiling
+
+
+@pytest.mark.parametrize(("query_start", "row_start"), [(0, 1), (1, 0), (1, 1)])
+def test_row_numbers_from_1_are_refused(tmp_path, query_start, row_start):
+    base, queries = clustered(ROWS, seed=ROWS), clustered(QUERIES, seed=QUERIES)
+    near = np.square(queries[:-1, None] - base[:-1]).sum(axis=2).argsort(axis=1)[:, :4]
+
+    def labels(query_start, row_start):
+        return {q: dict.fromkeys(row + row_start, 1) for q, row in enumerate(near, query_start)}
+
+    assert len(imported(tmp_path, labels(0, 0), ids=False).table("qrels")) == near.size
+    with pytest.raises(InputError, match="count from 1"):
+        imported(tmp_path, labels(query_start, row_start), ids=False)

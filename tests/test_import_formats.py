@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from annmark import InputError
+from annmark.data.assembly import Sources, assemble
+from annmark.data.ordering import rising_order
+from annmark.data.querylog import Columns, read_log
 from annmark.data.tables import read_table
 from annmark.data.vectors import read_vectors
 
@@ -34,6 +37,7 @@ def saved(tmp_path):
         ("a.csv", "id,d1,d10,d2\n1.10,0.5,3,-1.25\n1.1,1.5,-0.75,2\n", ["1.10", "1.1"]),
         ("a.CSV", "\ufeffMine;;;\r\n\r\nid;x;y;z\r\na;0,5;-1,25;3,0\r\n;;;\r\nb;1,5;2;-0,75", "ab"),
         ("a.csv", 'id,v\na,"[0.5, -1.25, 3]"\nb,"[ 1.5  2.\n -0.75]"\n', "ab"),
+        ("a.csv", "id,d0,d1,d2\n7.0,0.5,-1.25,3\n80.0,1.5,2,-0.75\n", [7, 80]),
         ("a.tsv", "id\tv\na\t[0.5,-1.25,3]\nb\t[1.5,2,-0.75]\n", "ab"),
         ("a.jsonl", '{"_id":1,"v":[0.5,-1.25,3]}\n\n{"v":[1.5,2,-0.75],"_id":2}', [1, 2]),
         ("a.jsonl", "[0.5,-1.25,3]\n[1.5,2,-0.75]\n", None),
@@ -55,6 +59,8 @@ def test_every_spelling_gives_the_same_vectors(saved, name, text, ids):
         ("a.csv", "1,0.5,0.25\n2,1.5,2.5\n", "'column0'.*id or a dimension.*--id-column"),
         ("a.csv", "7,5,1\n8,5,3\n9,2,3\n", "id or a dimension"),
         ("a.txt", "1 0.5 0.25\n2 1.5 2.5\n", "id or a dimension"),
+        ("a.tsv", "id\tv\na\t[0,5; 1,5]\n", "no whole list"),
+        ("a.tsv", 'd0\td1\tt\n1\t2\t"Hi\n3\t4\tyou"\n', "quote before 'Hi"),
         ("a.csv", "0,1,2\n4,5,1\n4,2,2\n", "header or data"),
         ("a.csv", "d0,d1\n1.5,2\n3.5\n", "line 3: 1 cells"),
         ("a.csv", "0.5\n1.5,2,3\n3.5,1,2\n", "line 2: 3 cells"),
@@ -159,3 +165,35 @@ def test_text_gives_back_every_bit(tmp_path, vectors):
     for name, text in texts.items():
         (tmp_path / name).write_text(text)
         assert np.array_equal(read_vectors(tmp_path / name).vectors, vectors), name
+
+
+def test_named_ids_and_numbers_in_lists_keep_their_digits(saved):
+    path = saved("a.csv", "Paper,v,big,zip\n0704.0010,[.5 1],[9007199254740993 2],[007 8]\n")
+    found = read_vectors(path, id_column="paper", vector_column="v").attributes.to_pylist()
+    assert found == [{"id": "0704.0010", "big": [2**53 + 1, 2], "zip": ["007", "8"]}]
+
+
+def test_the_queries_columns_are_matched_by_name(saved):
+    sources = Sources(saved("a.csv", "a,b\n.5,1.5\n"), saved("q.csv", "B,A\n1.5,.5\n"))
+    assert assemble(sources, "a", "euclidean").dataset.queries.tolist() == [[0.5, 1.5]]
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("id", "doc"), ("doc", "id")])
+def test_attributes_in_another_order_are_not_matched_by_order(saved, ours, theirs):
+    vectors = saved("a.csv", f"{ours},d0,d1\na,.1,.2\nb,.3,.4\n")
+    sources = Sources(vectors, attributes=saved("b.csv", f"{theirs},year\nb,2\na,1\n"))
+    with pytest.raises(InputError, match="'doc' holds the ids in another order"):
+        assemble(sources, "a", "euclidean")
+
+
+@pytest.mark.parametrize("time", [202412312359, 20241231235900])
+def test_a_date_in_digits_is_no_unix_time(saved, time):
+    log = saved("log.jsonl", json.dumps({"vector": [1, 2], "ids": [0], "time": time}))
+    with pytest.raises(InputError, match="or as Unix time"):
+        read_log(saved("a.jsonl", "[1, 2]"), log, "euclidean", 1, None, Columns())
+
+
+def test_numbers_that_stayed_text_are_not_put_in_its_order():
+    assert rising_order(pa.array(["10", None, "09"])).tolist() == [1, 2, 0]
+    with pytest.raises(InputError, match="beside 'unknown'"):
+        rising_order(pa.array(["10", "9", "unknown"]))

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from annmark.data import binary
 from annmark.data.cells import ID_NAMES
-from annmark.data.tables import SUFFIXES, find_column, read_table
+from annmark.data.kinds import is_list, is_text
+from annmark.data.sheets import Sheet
+from annmark.data.tables import SUFFIXES, find_column, read_table, refuse_shuffled
 from annmark.model import Dataset, InputError
 
 IdKind = Literal["auto", "rows", "own"]
 LIST_NAMES = ("ids", "answers", "results", "neighbors", "neighbours", "returned", "hits")
-QUERY_NAMES = ("query_id", "qid", "query")
+QUERY_NAMES = ("query_id", "qid", "question_id", "query")
 DOCUMENT_NAMES = ("doc_id", "docid", "doc", "document", "neighbor", "neighbour", *ID_NAMES)
 ARRAY_SUFFIXES = (".npy", ".ivecs", ".ibin")
 FLOAT64_INTEGERS = 2**53
@@ -58,7 +60,7 @@ class Returned:
             values = values.dictionary_decode()
         if values.null_count == len(values):
             values = pa.nulls(len(values), pa.int64())
-        if not (pa.types.is_integer(values.type) or _is_text(values.type)):
+        if not (pa.types.is_integer(values.type) or is_text(values.type)):
             raise InputError(f"{place} holds {values.type}; ids must be whole numbers or text")
         places = (lengths.cumsum() - lengths)[:, None] + np.arange(k)
         grid = np.where(np.arange(k) < lengths[:, None], places, -1)
@@ -92,15 +94,17 @@ def read_answers(path: Path, dataset: Dataset, k: int, needed: NDArray) -> Retur
         raise InputError(f"{path}: unknown format; the name must end in one of {known}")
     table = read_table(path)
     key = find_column(table, *QUERY_NAMES)
-    if lists := answer_column(table, path):
+    if lists := _answer_column(table, path):
         found = Returned.of_lists(table[lists].combine_chunks(), k, str(path))
         key = key or find_column(table, *ID_NAMES)
-        keys = table[key].combine_chunks() if key and not _is_list(table[key].type) else None
+        keys = table[key].combine_chunks() if key and not is_list(table[key].type) else None
     elif key:
-        found, keys = _from_pairs(table, key, k, path)
+        found, keys = _from_pairs(Sheet(path, table), key, k)
     else:
-        found, keys = _from_grid(table, k, path), None
+        found, keys = _from_grid(table, dataset, k, path), None
     if keys is None:
+        for names in _namings(dataset) if lists else ():
+            refuse_shuffled(table, names, path, QUERY_NAMES[0])
         return in_order(found, dataset, needed)
     return found.take(_places(keys, dataset, needed, path))
 
@@ -114,33 +118,27 @@ def in_order(found: Returned, dataset: Dataset, needed: NDArray) -> Returned:
     return found.take(needed)
 
 
-def answer_column(table: pa.Table, path: Path) -> str | None:
-    lists = table.select([field.name for field in table.schema if _is_list(field.type)])
+def _answer_column(table: pa.Table, path: Path) -> str | None:
+    lists = table.select([field.name for field in table.schema if is_list(field.type)])
     if lists.num_columns < 2:
         return next(iter(lists.column_names), None)
     return _required(lists, LIST_NAMES, str(path))
 
 
-def _from_pairs(table: pa.Table, key: str, k: int, path: Path) -> tuple[Returned, pa.Array]:
-    """Best first by `rank`, or else in the order of the file."""
-    if table[key].null_count:
-        row = pc.index(table[key].is_null(), True).as_py()
-        raise InputError(
-            f"{path}, row {row} (counting from 0): no query is named; fix or remove it"
-        )
-    queries = table[key].cast(pa.string()).combine_chunks().dictionary_encode()
+def _from_pairs(sheet: Sheet, key: str, k: int) -> tuple[Returned, pa.Array]:
+    """Best first by their rank, or else in the order of the file."""
+    path, table = sheet.path, sheet.table
+    queries = sheet.filled(key).cast(pa.string()).combine_chunks().dictionary_encode()
     codes, ranks = queries.indices.to_numpy(), np.arange(len(table))
     document = _required(table, DOCUMENT_NAMES, str(path))
-    if rank := find_column(table, "rank"):
+    if rank := sheet.find("rank"):
         ranks = table[rank].to_numpy()
         if ranks.dtype.kind not in "iuf":
             raise InputError(f"{path}: the column {rank!r} must hold numbers")
-        unranked = ~np.isfinite(ranks) & table[document].is_valid().to_numpy()
-        if unranked.any():
-            raise InputError(
-                f"{path}, row {unranked.argmax()} (counting from 0): it has no rank; fix or "
-                "remove it"
-            )
+        if (unranked := ~np.isfinite(ranks) & table[document].is_valid().to_numpy()).any():
+            raise sheet.refusal(int(unranked.argmax()), "it has no rank")
+    else:
+        _refuse_other_order(sheet, codes, sheet.figures(key, document))
     ids = table[document].take(np.lexsort([ranks, codes]))
     lists = pa.LargeListArray.from_arrays(
         np.append(0, np.bincount(codes).cumsum()), ids.combine_chunks()
@@ -148,12 +146,30 @@ def _from_pairs(table: pa.Table, key: str, k: int, path: Path) -> tuple[Returned
     return Returned.of_lists(lists, k, str(path)), queries.dictionary
 
 
-def _from_grid(table: pa.Table, k: int, path: Path) -> Returned:
+def _refuse_other_order(sheet: Sheet, query: NDArray, figures: list[str]) -> None:
+    for name in figures:
+        rises, falls = sheet.steps(name, query, None)
+        best = {sheet.find("score"): rises, sheet.find("distance"): falls}
+        if best.get(name, rises and falls):
+            raise InputError(
+                f"{sheet.path}: to judge by {name!r}, the rows may not be best first; add a "
+                "column rank"
+            )
+
+
+def _from_grid(table: pa.Table, dataset: Dataset, k: int, path: Path) -> Returned:
     """Without a header, so that no column can be anything but ids."""
     if not all(name.removeprefix("column").isdigit() for name in table.column_names):
         raise InputError(
             f"{path} has the columns {', '.join(table.column_names[:8])}; give a column `ids` of "
             "lists, or a row for each id with the columns query_id, doc_id and rank"
+        )
+    first = set(table.column(0).cast(pa.string()).to_pylist())
+    from_1 = set(map(str, range(1, len(table) + 1)))
+    if len(first) > 2 and first in (from_1, *(set(n.to_pylist()) for n in _namings(dataset))):
+        raise InputError(
+            f"{path}: the first column could hold ids or name the queries; remove it, or save "
+            "the ids as .npy"
         )
     cells = pa.concat_arrays(
         [column.cast(pa.string()).combine_chunks() for column in table.columns]
@@ -164,15 +180,16 @@ def _from_grid(table: pa.Table, k: int, path: Path) -> Returned:
     )
 
 
+def _namings(dataset: Dataset) -> list[pa.Array]:
+    """The queries' own ids, if they have any, and their numbers."""
+    own, numbers = _own_ids(dataset.table("query_attributes")), np.arange(len(dataset.queries))
+    return [names.cast(pa.string()) for names in (own, pa.array(numbers)) if names is not None]
+
+
 def _places(keys: pa.Array, dataset: Dataset, needed: NDArray, path: Path) -> NDArray:
-    """For each needed query, its row. Keys are the queries' own ids, or else their numbers."""
-    numbers, own = (
-        pa.array(np.arange(len(dataset.queries))),
-        _own_ids(dataset.table("query_attributes")),
-    )
+    """For each needed query, its row."""
     keys = keys.cast(pa.string())
-    namings = [names.cast(pa.string()) for names in (own, numbers) if names is not None]
-    names = max(namings, key=lambda names: pc.sum(pc.is_in(keys, names)).as_py())
+    names = max(_namings(dataset), key=lambda names: pc.sum(pc.is_in(keys, names)).as_py())
     if len(strangers := keys.filter(pc.invert(pc.is_in(keys, names)))):
         raise InputError(f"{path}: {dataset.corpus.name} has no query {strangers[0]}; remove it")
     places = _rows_of(names.take(needed), keys, str(path))
@@ -219,11 +236,3 @@ def _required(table: pa.Table, names: tuple[str, ...], place: str) -> str:
     raise InputError(
         f"{place}: which of {', '.join(table.column_names)} holds the ids? Name it {names[0]}"
     )
-
-
-def _is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
-def _is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string())

@@ -55,7 +55,7 @@ def assemble(sources: Sources, name: str, metric: Metric | None) -> Assembly:
         asked = read_vectors(sources.queries, "queries", **options)
         asked = _annotated(asked, sources.queries, sources.query_attributes, sources.id_column)
         refuse_non_finite(asked.vectors, f"{sources.queries}:")
-        base, queries, rows = found.vectors, asked.vectors, None
+        base, queries, rows = found.vectors, asked.aligned(found), None
         given = {"attributes": found.attributes, "query_attributes": asked.attributes}
         tables = {key: partial(_itself, table) for key, table in given.items() if table is not None}
     else:
@@ -127,7 +127,9 @@ def _read_truth(path: Path) -> NDArray:
     if hdf5.is_hdf5(path):
         ids = hdf5.read_neighbors(path)
     else:  # big-ann-benchmarks gives its truth all sorts of suffixes
-        ids = binary.read_binary(path, None if path.suffix in (".npy", ".ivecs") else ".ibin")
+        ids = binary.read_binary(
+            path, None if path.suffix.lower() in (".npy", ".ivecs") else ".ibin"
+        )
     if ids.dtype.kind not in "iu":
         raise InputError(f"{path} holds {ids.dtype}; truth must be row numbers, a row a query")
     return ids

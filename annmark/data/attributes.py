@@ -1,12 +1,13 @@
 """Attributes that come in a file of their own."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from annmark.data.columns import with_id
-from annmark.data.tables import find_column, read_table
+from annmark.data.tables import find_column, read_table, refuse_shuffled
 from annmark.data.tags import read_tags
 from annmark.data.vectors import Vectors
 from annmark.data.words import read_lines
@@ -20,7 +21,7 @@ def add_attributes(found: Vectors, source: Path, path: Path, id_column: str | No
     elif path.suffix.lower() == ".spmat":
         table = read_tags(path)
     else:
-        table = with_id(read_table(path), path, id_column)
+        table = with_id(read_table(path, id_column), path, id_column)
     own = found.attributes
     if own is not None and "id" in own.column_names and "id" in table.column_names:
         table = _in_order(table, own["id"].cast(pa.string()), source, path).drop_columns("id")
@@ -29,13 +30,17 @@ def add_attributes(found: Vectors, source: Path, path: Path, id_column: str | No
             f"{path} has {len(table):,} rows and {source} {len(found.vectors):,}; "
             "give one row for each vector, in the same order, under a header"
         )
+    elif own is not None and "id" in own.column_names:
+        refuse_shuffled(table, own["id"].combine_chunks(), path, "id")
+    elif own is not None and "id" in table.column_names:
+        refuse_shuffled(own, table["id"].combine_chunks(), source, "id")
     if own is None:
-        return Vectors(found.vectors, table)
+        return replace(found, attributes=table)
     for name in table.column_names:
         if find_column(own, name):
             raise InputError(f"{path} and {source} both have a column {name!r}; rename one")
         own = own.append_column(name, table[name])
-    return Vectors(found.vectors, own)
+    return replace(found, attributes=own)
 
 
 def _in_order(table: pa.Table, wanted: pa.ChunkedArray, source: Path, path: Path) -> pa.Table:

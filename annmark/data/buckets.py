@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from annmark.data.kinds import is_numeric
 from annmark.model import InputError
 
 MOST_VALUES = 40
@@ -25,7 +26,7 @@ def bucket(values: pa.Array, rule: str = "", met: NDArray | None = None) -> Buck
     """
     if is_date(values.type) and rule != "values":
         labels, codes = _dates(moments(values), rule)
-    elif _is_number(values.type) and rule != "values" and (rule or not _is_few(values)):
+    elif is_numeric(values.type) and rule != "values" and (rule or not _is_few(values)):
         labels, codes = _numbers(values.cast(pa.float64(), safe=False).to_numpy(False), rule)
     elif rule in ("", "values"):
         labels, codes = _categories(values, met)
@@ -55,10 +56,6 @@ def _with_missing(labels: list[str], codes: NDArray) -> Buckets:
     if (codes >= 0).all():
         return labels, codes
     return [*labels, MISSING], np.where(codes < 0, len(labels), codes)
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
 def _is_few(values: pa.Array) -> bool:

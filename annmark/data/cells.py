@@ -38,13 +38,18 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
+def typed_ids(column: Column) -> Column:
+    """1.10, 1e5 and 007 are names here, but data frames write 12 as 12.0."""
+    if _all_match(column, r"\d+\.0"):
+        column = pc.utf8_slice_codeunits(column, 0, -2)
+    whole = _cast(column, pa.int64())
+    return whole if whole is not None and whole.cast(pa.string()).equals(column) else column
+
+
 def typed(column: Column, name: str, path: Path, decimal_comma: bool = False) -> Column:
     """Text stays text unless every cell is of one other kind."""
     if column.null_count == len(column):
         return column
-    if name.lower() in ID_NAMES:  # 1.10 and 1e5 are names here
-        whole = _cast(column, pa.int64())
-        return whole if whole is not None and whole.cast(pa.string()).equals(column) else column
     if (numbers := _plain_numbers(column)) is not None:
         return numbers
     cells = pc.if_else(pc.is_in(column, ABSENT), None, column)
@@ -153,8 +158,15 @@ def parse_list(cell: str) -> list[object]:
         return msgspec.json.decode(cell, type=list)
     if not (cell.startswith("[") and cell.endswith("]")):
         raise ValueError("not a list")
-    with suppress(ValueError):
-        return [float(word) for word in re.split(r"\s*[,;]\s*|\s+", cell[1:-1].strip())]
+    body = cell[1:-1].strip()
+    if "." not in body and re.search(r"\d,\d", body) and re.search(r"\d[;\s]", body):
+        raise ValueError("its commas may be decimal")
+    words = re.split(r"\s*[,;]\s*|\s+", body)
+    if all(map(str.isdigit, words)) and re.search(r"\b0\d", body):
+        return list(words)
+    for number in (int, float):
+        with suppress(ValueError):
+            return list(map(number, words))
     if re.search(r"'\s+'", cell):  # Python would join numpy's ['a' 'b'] into one word
         return list(re.findall(r"'([^']*)'", cell))
     return list(ast.literal_eval(cell))

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from annmark.data.cells import ID_NAMES, is_number, parse_list
+from annmark.data.kinds import is_list, is_numeric, is_text
 from annmark.data.tables import find_column
 from annmark.model import InputError
 
@@ -33,17 +34,21 @@ def with_id(table: pa.Table, path: Path, asked: str | None) -> pa.Table:
     return table.rename_columns({name: "id"})
 
 
-def split_vectors(table: pa.Table, path: Path, asked: str | None) -> tuple[NDArray, pa.Table]:
-    """The vectors, and the columns that are left. `asked` holds names or patterns like `d*`."""
+def split_vectors(
+    table: pa.Table, path: Path, asked: str | None
+) -> tuple[NDArray, pa.Table, list[str]]:
+    """The vectors, the other columns, and the vectors' own. `asked` may hold patterns like `d*`."""
     names = _matching(table, path, asked) if asked else _vector_columns(table, path)
-    if len(names) == 1 and not _is_numeric(table[names[0]]):
-        return _from_lists(table[names[0]], f"{path}, column {names[0]!r}"), table.drop(names)
+    taken = set(names)
+    rest = table.select([name for name in table.column_names if name not in taken])
+    if len(names) == 1 and not is_numeric(table[names[0]].type):
+        return _from_lists(table[names[0]], f"{path}, column {names[0]!r}"), rest, names
     if not asked:
         log.info("%s: %d dimensions, in columns %s to %s", path, len(names), names[0], names[-1])
     columns = [_numbers(table[name], f"{path}, column {name!r}") for name in names]
-    vectors, rest = np.stack(columns, axis=1), table.drop(names)
+    vectors = np.stack(columns, axis=1)
     _refuse_total(vectors, rest, path)
-    return vectors, rest
+    return vectors, rest, names
 
 
 def _refuse_total(vectors: NDArray, rest: pa.Table, path: Path) -> None:
@@ -108,7 +113,7 @@ def _refuse_possible_id(table: pa.Table, names: list[str], path: Path) -> None:
     """Whole numbers beside fractions, or that never repeat beside others that do."""
     whole = [name for name in names if not pa.types.is_floating(table[name].type)]
     for name in (names[0], names[-1], *whole[:1]):
-        if name not in whole or not _is_numeric(table[name]) or len(table) < 2:
+        if name not in whole or not is_numeric(table[name].type) or len(table) < 2:
             continue
         steps = np.diff(table[name].to_numpy())
         distinct = [len(table[other].unique()) == len(table) for other in (name, names[1])]
@@ -124,21 +129,8 @@ def _some(names: list[str]) -> str:
     return ", ".join(names if len(names) <= 8 else [*names[:5], "...", names[-1]])
 
 
-def _is_numeric(column: pa.ChunkedArray) -> bool:
-    return _is_number_type(column.type)
-
-
-def _is_number_type(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-
-
-def _is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
 def _text_sample(column: pa.ChunkedArray) -> list[str]:
-    is_text = column.type in (pa.string(), pa.large_string())
-    return column[:100].drop_null().to_pylist() if is_text else []
+    return column[:100].drop_null().to_pylist() if is_text(column.type) else []
 
 
 def _mostly_numbers(column: pa.ChunkedArray) -> bool:
@@ -146,12 +138,12 @@ def _mostly_numbers(column: pa.ChunkedArray) -> bool:
     cells = _text_sample(column)
     numbers = [cell for cell in cells if is_number(cell) and not re.match(r"0\d", cell)]
     padded = any(re.fullmatch(r"0\d+", cell) for cell in cells)
-    return _is_numeric(column) or (2 * len(numbers) > len(cells) and not padded)
+    return is_numeric(column.type) or (2 * len(numbers) > len(cells) and not padded)
 
 
 def _holds_vectors(column: pa.ChunkedArray) -> bool:
-    if _is_list(column.type):
-        return _is_number_type(column.type.value_type) or column.type.value_type == pa.bool_()
+    if is_list(column.type):
+        return is_numeric(column.type.value_type) or column.type.value_type == pa.bool_()
     cells = _text_sample(column)
     return 2 * sum(bool(re.match(r"\[\s*[-+.\d]+[-+.e\d]*[,\s]", c)) for c in cells) > len(cells)
 
@@ -163,7 +155,7 @@ def _refuse_row(place: str, row: int, problem: str) -> InputError:
 def _numbers(column: pa.ChunkedArray, place: str) -> NDArray:
     if column.null_count:
         raise _refuse_row(place, pc.index(column.is_null(), True).as_py(), "the cell is empty")
-    if _is_numeric(column) or column.type == pa.bool_():
+    if is_numeric(column.type) or column.type == pa.bool_():
         return (
             column.cast(pa.float64()) if pa.types.is_decimal(column.type) else column
         ).to_numpy()
@@ -179,7 +171,7 @@ def _numbers(column: pa.ChunkedArray, place: str) -> NDArray:
 def _from_lists(column: pa.ChunkedArray, place: str) -> NDArray:
     if column.null_count:
         raise _refuse_row(place, pc.index(column.is_null(), True).as_py(), "there is no vector")
-    if not _is_list(column.type):
+    if not is_list(column.type):
         rows = [_parsed(cell.as_py(), place, row) for row, cell in enumerate(column)]
         column = pa.chunked_array([pa.array(rows, pa.large_list(pa.float64()))])
     lengths = pc.list_value_length(column).to_numpy()
@@ -197,5 +189,7 @@ def _from_lists(column: pa.ChunkedArray, place: str) -> NDArray:
 def _parsed(cell: object, place: str, row: int) -> NDArray:
     try:
         return np.array(parse_list(str(cell)), np.float64).ravel()
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        raise _refuse_row(place, row, f"{str(cell)[:40]!r} is no whole list of numbers") from None
+    except (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError):
+        raise _refuse_row(
+            place, row, f"{str(cell)[:40]!r} is no whole list like [0.1, 0.2]"
+        ) from None

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from itertools import islice
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from annmark.data.cells import is_number, typed
+from annmark.data.cells import ID_NAMES, is_number, typed, typed_ids
 from annmark.model import InputError
 
 BLOCK_BYTES = 16 << 20  # also the longest line
@@ -21,7 +22,7 @@ SEPARATORS = "\t;|,"  # the comma comes last, because it also stands inside numb
 Row = list[str]
 
 
-def read_delimited(path: Path, as_text: bool = False) -> pa.Table:
+def read_delimited(path: Path, as_text: bool = False, ids: Collection[str] = ID_NAMES) -> pa.Table:
     with path.open(encoding="utf-8-sig", newline="") as file:
         lines = list(islice(file, SAMPLE_LINES))
     csv.field_size_limit(BLOCK_BYTES)
@@ -48,11 +49,15 @@ def read_delimited(path: Path, as_text: bool = False) -> pa.Table:
         for name, column in zip(names, cells, strict=True)
         if column.null_count < len(column) or not re.fullmatch(r"column\d+", name)
     ]
-    if as_text:
-        return pa.table([column for _, column in kept], names=[name for name, _ in kept])
+
+    def converted(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        if name.lower() in ids:
+            return typed_ids(column)
+        return typed(column, name, path, separator != ",")
+
+    names, cells = [name for name, _ in kept], [column for _, column in kept]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        columns = list(pool.map(lambda c: typed(c[1], c[0], path, separator != ","), kept))
-    return pa.table(columns, names=[name for name, _ in kept])
+        return pa.table(cells if as_text else list(pool.map(converted, names, cells)), names=names)
 
 
 def _separator(lines: list[str]) -> str:
@@ -131,10 +136,24 @@ def _cells(path: Path, separator: str, names: list[str], skipped: int) -> list[p
             raise InputError(f"{path} holds no rows") from error
         raise
     columns = [_blank_to_null(column) for column in table.columns]
+    if separator == "\t":
+        _refuse_stray_quote(columns, path)
     if all(column.null_count for column in columns):
         filled = reduce(pc.or_, map(pc.is_valid, columns))
         columns = [column.filter(filled) for column in columns]
     return columns
+
+
+def _refuse_stray_quote(columns: list[pa.ChunkedArray], path: Path) -> None:
+    """Few writers of TSV quote, so text that starts with a quote swallows the rows after it."""
+    for column in columns:
+        for cell in column.filter(pc.match_substring(column, "\t")).to_pylist():
+            rows = cell.count("\n")
+            if cell.count("\t") == rows * (len(columns) - 1) and "\n\t" not in cell:
+                raise InputError(
+                    f"{path}: the quote before {cell[:40]!r} is not closed in its row; close it, "
+                    "or save the table as JSON Lines"
+                )
 
 
 def _blank_to_null(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from annmark.data import tables, trec
 from annmark.data.cells import is_number
 from annmark.data.delimited import read_delimited
+from annmark.data.kinds import is_list
 from annmark.data.sheets import NAMES, Sheet, plain_name
 from annmark.metrics.relevance import places_in_groups
 from annmark.model import InputError
@@ -21,6 +22,8 @@ from annmark.model import InputError
 # By the number of fields in a file without a header. More fields than the most are ignored.
 LABEL_LAYOUTS = {3: "query document grade", 4: "query iteration document grade"}
 RUN_LAYOUTS = {5: "query Q0 document rank score", 6: "query Q0 document rank score tag"}
+VALUES = ("grade", "score", "distance", "rank")
+TELLING_STEPS = 10  # fewer may all go the wrong way by chance
 log = logging.getLogger("annmark")
 
 
@@ -36,36 +39,31 @@ class Pairs:
 
 
 def read_labels(path: Path) -> Pairs:
-    """Without a column of grades, every document that is listed is relevant."""
-    sheet = _read(path, LABEL_LAYOUTS)
-    questions, sheet = _with_documents(sheet)
+    """In a file that holds nothing but the pairs, each is relevant."""
+    questions, sheet = _with_documents(_read(path, LABEL_LAYOUTS), ranked=False)
     if name := sheet.find("grade"):
         grades = sheet.numbers(name)
         if len(odd := np.flatnonzero(~(np.abs(grades) < 2**31) | (grades != np.round(grades)))):
             problem = f"the grade {grades[odd[0]]:g} is not a small whole number"
             raise sheet.refusal(int(odd[0]), problem, "fix it, or if this is a run, name it second")
-    elif len(sheet.table.column_names) - ("place" in sheet.table.column_names) > 2:
-        sheet.need("grade")
     else:
-        log.warning("%s has no grades, so every document in it counts as relevant", path)
+        if sheet.table.num_columns > 2:
+            sheet.need("grade")
+        log.info("%s has no grades, so every document in it counts as relevant", path)
         grades = np.ones(len(sheet.table))
     return _distinct(sheet, questions, grades.astype(np.int64), same_may_repeat=True)
 
 
 def read_run(path: Path) -> Pairs:
     """A higher value is better. Scores decide the order; without them, distances or ranks."""
-    questions, sheet = _with_documents(_read(path, RUN_LAYOUTS))
-    if name := sheet.find("score"):
-        scores = sheet.numbers(name)
-    elif "place" in sheet.table.column_names and not sheet.find("distance", "rank"):
-        scores = -sheet.numbers("place")
-    else:
-        order = sheet.need("score", "distance", "rank")
-        log.warning("%s has no scores, so the lowest %s comes first", path, order)
-        scores = -sheet.numbers(order)
+    questions, sheet = _with_documents(_read(path, RUN_LAYOUTS), ranked=True)
+    name, rank = sheet.need("score", "distance", "rank"), sheet.find("rank")
+    scores = sheet.numbers(name) if name == sheet.find("score") else -sheet.numbers(name)
     run = _distinct(sheet, questions, scores, same_may_repeat=False)
-    if name and (rank := sheet.find("rank")):
-        _warn_of_reversal(run, sheet.numbers(rank))
+    if name == rank:
+        _refuse_other_scores(sheet, run.question, name)
+    else:
+        _refuse_reversal(sheet, run.question, name, rank)
     return run
 
 
@@ -123,15 +121,17 @@ def _nested(path: Path) -> Sheet | None:
     return Sheet(path, table)
 
 
-def _with_documents(sheet: Sheet) -> tuple[pa.Array, Sheet]:
+def _with_documents(sheet: Sheet, ranked: bool) -> tuple[pa.Array, Sheet]:
     """All questions, and one row for each pair. An empty cell or list names no document."""
     query, document = sheet.need("query"), sheet.need("document")
     questions = pc.unique(sheet.ids(query))
     table = sheet.table
-    if _is_list(table[document]):
-        table = _flattened(sheet, query, document)
+    if is_list(table[document].type):
+        if ranked and len(questions) < len(table):
+            raise InputError(f"{sheet.path} gives a question several rankings; keep one")
+        table = _flattened(sheet, query, document, ranked)
     elif table[document].null_count:
-        value = sheet.find("grade", "score", "distance", "rank")
+        value = sheet.find(*VALUES)
         lost = table[document].is_null().to_numpy()
         stated = pc.is_in(table[value or document].cast(pa.string()), pa.array([None, "0"]))
         if len(odd := np.flatnonzero(lost & ~stated.to_numpy())):
@@ -142,21 +142,20 @@ def _with_documents(sheet: Sheet) -> tuple[pa.Array, Sheet]:
     return questions, Sheet(sheet.path, table, sheet.numbered)
 
 
-def _is_list(column: pa.ChunkedArray) -> bool:
-    return isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
-def _flattened(sheet: Sheet, query: str, document: str) -> pa.Table:
-    """Lists of values beside a list of documents are kept; `place` is the order in the list."""
-    table = sheet.table
+def _flattened(sheet: Sheet, query: str, document: str, ranked: bool) -> pa.Table:
+    """Lists that run beside the documents are kept, whatever their names."""
+    table, lengths = sheet.table, pc.list_value_length(sheet.table[document]).fill_null(0)
     owners = pc.list_parent_indices(table[document].combine_chunks()).to_numpy()
-    columns = {query: table[query].take(owners), "place": places_in_groups(owners)}
-    for name in filter(None, [document, *map(sheet.find, ["grade", "score", "distance", "rank"])]):
-        if not _is_list(table[name]) or not pc.list_value_length(table[name]).equals(
-            pc.list_value_length(table[document])
-        ):
+    columns, known = {query: table[query].take(owners)}, set(map(sheet.find, VALUES))
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        own = pc.list_value_length(column).fill_null(0) if is_list(column.type) else None
+        fitting = 0 if own is None else pc.mean(pc.equal(own, lengths)).as_py()
+        if fitting == 1:
+            columns[name] = pc.list_flatten(column)
+        elif fitting >= 0.5 or name in known:
             raise InputError(f"{sheet.path}: {name!r} must hold a value for each of {document!r}")
-        columns[name] = pc.list_flatten(table[name])
+    if ranked and not sheet.find("rank"):
+        columns["rank"] = places_in_groups(owners)
     return pa.table(columns)
 
 
@@ -187,14 +186,28 @@ def _distinct(sheet: Sheet, questions: pa.Array, values: NDArray, same_may_repea
     return Pairs(sheet.path, questions, question, document, values)
 
 
-def _warn_of_reversal(run: Pairs, ranks: NDArray) -> None:
-    part = slice(100_000)
-    same = np.diff(run.question[part]) == 0
-    with np.errstate(invalid="ignore"):
-        trend = np.nan_to_num(np.sign(np.diff(ranks[part])) * np.sign(np.diff(run.value[part])))
-    if trend[same].sum() > 0:
-        log.warning(
-            "%s: scores rise with the rank, and the highest score is taken as the best; "
-            "if they are distances, negate them or name their column `distance`",
-            run.path,
+def _refuse_other_scores(sheet: Sheet, question: NDArray, rank: str) -> None:
+    for name in sheet.figures(sheet.find("query"), sheet.find("document"), rank):
+        if sheet.steps(name, question, rank)[0]:
+            raise InputError(
+                f"{sheet.path}: {name!r} could be a score that orders the documents otherwise; "
+                "name it score or distance, or remove it"
+            )
+
+
+def _refuse_reversal(sheet: Sheet, question: NDArray, name: str, rank: str | None) -> None:
+    """Libraries call their distances scores, and their inner products distances."""
+    if rank:
+        sheet.numbers(rank)  # a word here means that the fields have slipped
+    rises, falls = sheet.steps(name, question, rank)
+    is_score = name == sheet.find("score")
+    wrong, right = (rises, falls) if is_score else (falls, rises)
+    if wrong and not right:
+        trend, other = ("scores rise", "distance") if is_score else ("distances fall", "score")
+        problem = (
+            f"{sheet.path}: {trend} with the rank, which puts the last document first; if it is "
+            f"the worst, negate them or name their column `{other}`, and if not, rank it first"
         )
+        if wrong >= TELLING_STEPS:
+            raise InputError(problem)
+        log.warning("%s", problem)

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +12,10 @@ from numpy.typing import NDArray
 from annmark.data.judgements import Pairs
 from annmark.data.rankings import check_documents, match_questions, places_of
 from annmark.data.sheets import Sheet
+from annmark.exact import distances
 from annmark.model import Dataset, InputError
 
+SAMPLE = 2000
 log = logging.getLogger("annmark")
 
 
@@ -24,6 +27,7 @@ def with_labels(dataset: Dataset, labels: Pairs) -> Dataset:
     query = match_questions(labels.questions, questions, f"{labels.path} and the queries")
     query, row = query[labels.question], places_of(labels.document, documents)
     check_documents(named, documents, bool((row >= 0).any()), f"{labels.path} and the vectors")
+    _refuse_counting_from_1(dataset, labels, query, row)
     _describe(labels, query, row, len(questions))
     columns = {"query": query, "row": row, "grade": labels.value, "document": labels.document}
     table = pa.table(columns).filter(query >= 0)
@@ -50,8 +54,28 @@ def _own_ids(dataset: Dataset, name: str, labels: Pairs, named: pa.Array) -> pa.
             f"{labels.path} names {named[strays[0]].as_py()!r}, but the {what} have no ids, only "
             f"row numbers from 0 to {len(ids) - 1}; give their ids with {option}"
         )
-    log.warning("The %s have no ids (%s), so labels are read as rows from 0", what, option)
+    log.info("The %s have no ids (%s), so labels are read as rows from 0", what, option)
     return ids
+
+
+def _refuse_counting_from_1(dataset: Dataset, labels: Pairs, query: NDArray, row: NDArray) -> None:
+    """Relevant documents lie near their queries, and those in the row before do not."""
+    usable = np.flatnonzero((labels.value > 0) & (query > 0) & (row > 0))
+    chosen = np.random.default_rng(0).permutation(usable)[:SAMPLE]
+
+    def apart(query_shift: int, row_shift: int) -> NDArray:
+        queries, rows = dataset.queries[query[chosen] - query_shift], row[chosen, None] - row_shift
+        return distances(dataset.base, queries, rows, dataset.corpus.metric)
+
+    # Whatever counts from 1 never names the first row.
+    shifts = product(*((0,) if (own == 0).any() else (0, 1) for own in (query, row)))
+    for shift in shifts if len(chosen) else ():
+        votes = np.sign(apart(0, 0) - apart(*shift))
+        if votes.sum() > max(4 * np.sqrt(len(votes)), len(votes) / 2):
+            raise InputError(
+                f"{labels.path} seems to count from 1: its pairs lie nearer when moved up a row; "
+                "count from 0, or give ids with --attributes and --query-attributes"
+            )
 
 
 def _describe(labels: Pairs, query: NDArray, row: NDArray, queries: int) -> None:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from annmark.data.buckets import MISSING, OTHER, bucket, is_date
+from annmark.data.kinds import is_numeric
 from annmark.data.ordering import plain_column, rising_order
 from annmark.model import Dataset, InputError
 from annmark.worker.sharding import features
@@ -105,8 +106,7 @@ def _even_ranges(values: pa.Array, count: int) -> _Cut:
 
 
 def _has_order(values: pa.Array) -> bool:
-    kind = values.type
-    return is_date(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind)
+    return is_date(values.type) or is_numeric(values.type)
 
 
 def _clusters(

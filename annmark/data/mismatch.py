@@ -1,7 +1,7 @@
 """Why the ids of two files do not match."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 SAMPLE = 20_000  # of ids, where files share none
 GLANCE = 2000  # where they share some
@@ -20,23 +20,22 @@ SCHEMES: dict[str, Rule] = {
 }
 
 
-def difference(
+def differences(
     ours: Iterable[str], theirs: Iterable[str], rules: dict[str, Rule] = SLIPS
-) -> str | None:
-    """How ids that only one side has differ from ids that only the other has, with an example."""
+) -> Iterator[str]:
+    """For each id that only one side has, how it differs from one that only the other has."""
     own, other = set(ours), set(theirs)
     own, other = own - other, other - own
     for cause, rule in rules.items():
         known = {key: id for id in sorted(other) for key in (rule(id), id) if key}
         for id in sorted(own):
             if match := known.get(id) or known.get(rule(id)):
-                return f"they differ in {cause} ({id!r} and {match!r})"
-    return None
+                yield f"they differ in {cause} ({id!r} and {match!r})"
 
 
 def cause(ours: list[str], theirs: list[str]) -> str:
     """For two lists that share no id."""
-    if found := difference(ours[:SAMPLE], theirs[:SAMPLE], SLIPS | SCHEMES):
+    if found := next(differences(ours[:SAMPLE], theirs[:SAMPLE], SLIPS | SCHEMES), None):
         return found
     examples = " and ".join(", ".join(map(repr, ids[:3])) for ids in (ours, theirs))
     if all(map(str.isdecimal, ours[:SAMPLE])) != all(map(str.isdecimal, theirs[:SAMPLE])):

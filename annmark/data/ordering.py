@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from annmark.data.kinds import is_text
 from annmark.data.tables import find_column
 from annmark.model import Dataset, InputError
 
@@ -32,5 +33,20 @@ def plain_column(dataset: Dataset, name: str) -> pa.Array:
 
 def rising_order(values: pa.Array) -> NDArray:
     """Rows without a value come first, and equal ones keep their order."""
+    if is_text(values.type):
+        _refuse_figures(values)
     order = pc.array_sort_indices(values, null_placement="at_start")
     return order.to_numpy().astype(np.int64)
+
+
+def _refuse_figures(text: pa.Array) -> None:
+    """As text, 10 comes before 9, and 01.12.2024 before 02.01.2024."""
+    figures = pc.match_substring_regex(text, r"^[-+]?\d[\d.,/ :-]*$")
+    widths = pc.count_distinct(pc.binary_length(text)).as_py()
+    padded = widths == 1 and pc.all(pc.ascii_is_decimal(text)).as_py()
+    if not padded and (pc.mean(figures).as_py() or 0) > 0.5:
+        odd = text[max(0, pc.index(figures, False).as_py())].as_py()
+        raise InputError(
+            f"numbers or dates that are stored as text, beside {odd!r}, have no order; write "
+            "every one like 12.5 or 2024-12-31, or leave it empty, and import again"
+        )

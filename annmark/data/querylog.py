@@ -14,13 +14,15 @@ from annmark.data.attributes import add_attributes
 from annmark.data.buckets import is_date, moments
 from annmark.data.checks import checked_dataset, parse_metric
 from annmark.data.columns import split_vectors
+from annmark.data.kinds import is_list, is_numeric
+from annmark.data.sheets import Sheet
 from annmark.data.tables import find_column, read_table
-from annmark.data.vectors import read_vectors
+from annmark.data.vectors import Vectors, read_vectors
 from annmark.model import Dataset, InputError
 
 TIME_NAMES = ("time", "timestamp", "logged_at", "logged", "ts")
 ADDED_NAMES = ("added", "added_at", "indexed_at", "inserted_at", "created_at", "created")
-UNIX_SECONDS = (1e8, 1e11)  # finer units are told by their size
+UNIX_SECONDS = (3e8, 5e9)  # 1979 to 2128, which tells finer units apart, and 20241231235900 too
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,13 @@ def read_log(
 ) -> QueryLog:
     table = read_table(log)
     answers = _column(table, log, columns.answers, LIST_NAMES)
-    if not answers or not pa.types.is_nested(table[answers].type):
+    if not answers or not is_list(table[answers].type):
         raise InputError(
             f"{log} has no list of returned ids; name it `ids`, or use --answers-column"
         )
     returned = Returned.of_lists(table[answers].combine_chunks(), k, str(log))
     own_vector = columns.vector if find_column(table, columns.vector or "") else None
-    queries, table = split_vectors(table.drop([answers]), log, own_vector)
+    queries, table, names = split_vectors(table.drop([answers]), log, own_vector)
 
     chosen = parse_metric(metric) if metric else None
     if not (chosen := hdf5.stated_metric(corpus, chosen) if hdf5.is_hdf5(corpus) else chosen):
@@ -67,6 +69,7 @@ def read_log(
     documents = pa.table({}) if found.attributes is None else found.attributes
     if columns.id and "id" not in documents.column_names:
         raise InputError(f"{attributes or corpus} has no column {columns.id!r} for --id-column")
+    queries = Vectors(queries, None, tuple(map(str.lower, names))).aligned(found)
     dataset = checked_dataset(corpus.stem, f"{corpus} and {log}", chosen, found.vectors, queries)
 
     time = _time_column(table, log, columns.time, TIME_NAMES, "--time-column")
@@ -80,9 +83,9 @@ def read_log(
     return QueryLog(
         replace(dataset, tables=tables),
         returned,
-        moments(_filled(table, time, log)) if time else None,
+        moments(Sheet(log, table).filled(time)) if time else None,
         _surely_there(documents[since]) if since else None,
-        _costs(_filled(table, cost, log), f"{log}, column {cost!r}") if cost else None,
+        _costs(Sheet(log, table).filled(cost), f"{log}, column {cost!r}") if cost else None,
         notes,
     )
 
@@ -110,8 +113,7 @@ def _dated(table: pa.Table, name: str | None, path: Path) -> pa.Table:
     if not name or is_date(table[name].type):
         return table
     column, (least, most) = table[name], UNIX_SECONDS
-    numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    typical = (pc.approximate_median(column).as_py() or 0) if numeric else 0
+    typical = (pc.approximate_median(column).as_py() or 0) if is_numeric(column.type) else 0
     for per_second in (1, 1e3, 1e6, 1e9):
         if least <= typical / per_second < most:
             micros = pc.multiply(column.cast(pa.float64(), safe=False), 1e6 / per_second)
@@ -140,15 +142,6 @@ def _surely_there(column: pa.ChunkedArray) -> NDArray:
     """A bare date could mean the end of that day. A row without one has always been there."""
     times = moments(column) + np.timedelta64(int(pa.types.is_date(column.type)), "D")
     return np.where(np.isnat(times), np.datetime64("0001"), times)
-
-
-def _filled(table: pa.Table, name: str, path: Path) -> pa.ChunkedArray:
-    if table[name].null_count:
-        row = pc.index(table[name].is_null(), True).as_py()
-        raise InputError(
-            f"{path}, row {row} (counting from 0): {name!r} is empty; fix or remove it"
-        )
-    return table[name]
 
 
 def _costs(column: pa.ChunkedArray, place: str) -> NDArray:

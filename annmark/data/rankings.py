@@ -12,6 +12,7 @@ from annmark.data.judgements import Pairs
 from annmark.metrics.relevance import Places, places_in_groups
 from annmark.model import InputError
 
+TELLING_SLIPS = 10  # a few documents may really be named as alike as 7 and 007
 log = logging.getLogger("annmark")
 
 
@@ -25,7 +26,8 @@ def match_questions(ours: pa.Array, theirs: pa.Array, files: str) -> NDArray:
     places = places_of(ours, theirs)
     if (places < 0).any():
         ids = ours.to_pylist(), theirs.to_pylist()
-        if cause := mismatch.difference(*ids) if (places >= 0).any() else mismatch.cause(*ids):
+        slip = next(mismatch.differences(*ids), None)
+        if cause := slip if (places >= 0).any() else mismatch.cause(*ids):
             raise InputError(
                 f"{files}: the ids of questions do not match: {cause}; use the same ids in both"
             )
@@ -38,8 +40,13 @@ def check_documents(ours: pa.Array, theirs: pa.ChunkedArray, shared: bool, files
         raise InputError(
             f"{files} share no id of a document: {mismatch.cause(*ids)}; use the same ids in both"
         )
-    if cause := mismatch.difference(*(own[: mismatch.GLANCE] for own in ids)):
-        log.warning("%s: some documents count as different, though %s", files, cause)
+    slips = list(mismatch.differences(*(own[: mismatch.GLANCE] for own in ids)))
+    if len(slips) >= TELLING_SLIPS:
+        raise InputError(
+            f"{files}: many ids of documents do not match: {slips[0]}; use the same ids in both"
+        )
+    if slips:
+        log.warning("%s: some documents count as different, though %s", files, slips[0])
 
 
 def shared_pairs(labels: Pairs, other: Pairs) -> tuple[NDArray, NDArray]:

@@ -1,6 +1,7 @@
 """Tables about questions and documents: columns found by their usual names, ids kept as text."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from annmark.data.cells import typed
+from annmark.data.cells import is_number, typed
 from annmark.data.tables import read_table
 from annmark.model import InputError
 
@@ -29,6 +30,7 @@ NAMES = {
     "answer": "answer response output",
     "text": "text contents content page_content chunk passage body",
 }
+GLANCE_ROWS = 100_000
 
 
 def plain_name(name: str) -> str:
@@ -62,7 +64,9 @@ class Sheet:
         )
 
     def refusal(self, row: int, problem: str, remedy: str = "fix or remove it") -> InputError:
-        place = f"line {self.table['line'][row]}" if self.numbered else f"data row {row + 1}"
+        place = f"row {row} (counting from 0)"
+        if self.numbered:
+            place = f"line {self.table['line'][row]}"
         return InputError(f"{self.path}, {place}: {problem}; {remedy}")
 
     def filled(self, name: str) -> pa.ChunkedArray:
@@ -83,15 +87,25 @@ class Sheet:
         return column.cast(pa.string())
 
     def numbers(self, name: str) -> NDArray:
-        column = self.filled(name)
-        try:
-            values = column.cast(pa.float64(), safe=False).to_numpy()
-        except pa.ArrowException:
-            values = self._written_numbers(name)
+        column, values = self.filled(name), self._floats(name)
         if len(bad := np.flatnonzero(np.isnan(values))):
             cell = str(column[int(bad[0])])[:40]
             raise self.refusal(int(bad[0]), f"the {name} {cell!r} is not a number")
         return values
+
+    def figures(self, *known: str | None) -> list[str]:
+        """The columns of numbers besides these. One without a name may be a data frame's index."""
+        names = (name for name in self.table.column_names if name not in (*known, "column0"))
+        firsts = {name: self.table[name].drop_null()[:1].to_pylist() for name in names}
+        return [name for name, first in firsts.items() if first and is_number(str(first[0]))]
+
+    def steps(self, name: str, question: NDArray, rank: str | None) -> tuple[int, int]:
+        """How often a column rises, and how often it falls, down the first rankings."""
+        start, question = Sheet(self.path, self.table[:GLANCE_ROWS]), question[:GLANCE_ROWS]
+        order = np.lexsort([start._floats(rank), question] if rank else [question])
+        values, same = start._floats(name)[order], np.diff(question[order]) == 0
+        rises, falls = values[1:] > values[:-1], values[1:] < values[:-1]
+        return int(rises[same].sum()), int(falls[same].sum())
 
     def flags(self, name: str) -> NDArray:
         self.filled(name)
@@ -108,8 +122,10 @@ class Sheet:
             raise InputError(f"{self.path}: {name!r} holds lists; give one value in each row")
         return self.table[name].cast(pa.string())
 
-    def _written_numbers(self, name: str) -> NDArray:
-        """With decimal commas and the like. NaN marks the cells at fault."""
+    def _floats(self, name: str) -> NDArray:
+        """Also with decimal commas and the like. NaN marks the cells at fault."""
+        with suppress(pa.ArrowException):
+            return self.table[name].cast(pa.float64(), safe=False).to_numpy()
         text = self.text(name)
         column = typed(text, name, self.path, decimal_comma=True)
         if column.type not in (pa.int64(), pa.float64(), pa.bool_()):

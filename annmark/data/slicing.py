@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from annmark.data.buckets import Buckets, bucket, bucket_ages, is_date, moments
+from annmark.data.kinds import is_list
 from annmark.data.tables import find_column
 from annmark.exact import distances
 from annmark.metrics.slices import Groups
@@ -149,7 +150,7 @@ def _table(dataset: Dataset, side: str) -> pa.Table:
 def _flat(column: pa.Array) -> tuple[pa.Array, NDArray]:
     """Row r has `values[starts[r] : starts[r + 1]]`; an empty list has one missing value."""
     values, starts = column, np.arange(len(column) + 1)
-    if isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+    if is_list(column.type):
         lengths = pc.list_value_length(column).fill_null(0).to_numpy()
         starts = np.append(0, np.maximum(lengths, 1).cumsum())
         empty = np.repeat(lengths == 0, np.diff(starts))

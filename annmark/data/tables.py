@@ -2,37 +2,38 @@
 
 import codecs
 import re
+from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 import pyarrow.parquet as pq
 
 from annmark.data.cells import ID_NAMES, dates, typed
 from annmark.data.delimited import BLOCK_BYTES, read_delimited
+from annmark.data.kinds import is_text
 from annmark.model import InputError
 
 BATCH_ROWS = 8192
+SUFFIXES = (".parquet", ".jsonl", ".ndjson", ".json", ".csv", ".tsv")
 
 
-def read_table(path: Path, as_text: bool = False) -> pa.Table:
+def read_table(path: Path, id_column: str | None = None, as_text: bool = False) -> pa.Table:
     """An empty cell is NULL. Columns without a header are named column0, column1 and so on."""
     if not path.exists():
         raise InputError(f"{path}: there is no such file")
-    reader = _parquet_folder if path.is_dir() else _READERS.get(path.suffix.lower())
-    if not reader:
-        raise InputError(f"{path}: a table's name must end in one of {', '.join(SUFFIXES)}")
     try:
-        table = read_delimited(path, as_text) if reader is read_delimited else reader(path)
+        table = _read(path, {*ID_NAMES, (id_column or "id").lower()}, as_text)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except (pa.ArrowException, OverflowError) as error:
         raise InputError(f"{path}: {error}; mend the file or write it again") from error
-    names = [name.lower() for name in table.column_names]
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise InputError(f"{path}: two columns are named {twice!r}; rename one")
+    for name, count in Counter(map(str.lower, table.column_names)).items():
+        if count > 1:
+            raise InputError(f"{path}: two columns are named {name!r}; rename one")
     if not table.num_rows:
         raise InputError(f"{path} holds no rows")
     return table
@@ -42,6 +43,32 @@ def find_column(table: pa.Table, *names: str) -> str | None:
     """The table's own spelling of the first of `names` that it has, in any letter case."""
     own = {name.lower(): name for name in table.column_names}
     return next((own[name.lower()] for name in names if name.lower() in own), None)
+
+
+def refuse_shuffled(table: pa.Table, ids: pa.Array, path: Path, usual: str) -> None:
+    """Before rows are matched by their order: no column may hold these ids in another."""
+    ids = ids.cast(pa.string())
+    for field in table.schema:
+        if len(table) == len(ids) and (is_text(field.type) or pa.types.is_integer(field.type)):
+            cells = table[field.name].cast(pa.string()).combine_chunks()
+            if not cells.equals(ids) and pc.all(pc.is_in(ids, cells)).as_py():
+                raise InputError(
+                    f"{path}: {field.name!r} holds the ids in another order; name it {usual} to "
+                    "match rows by it, or else remove it"
+                )
+
+
+def _read(path: Path, ids: Collection[str], as_text: bool) -> pa.Table:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return _parquet_folder(path)
+    if suffix not in SUFFIXES:
+        raise InputError(f"{path}: a table's name must end in one of {', '.join(SUFFIXES)}")
+    if suffix == ".parquet":
+        return _parquet(path)
+    if suffix in (".csv", ".tsv"):
+        return read_delimited(path, as_text, ids)
+    return _tidy(_json(path) if suffix == ".json" else _json_lines(path), path, ids)
 
 
 def _parquet(path: Path) -> pa.Table:
@@ -79,10 +106,10 @@ def _json_lines(path: Path) -> pa.Table:
     with path.open(encoding="utf-8-sig") as file:
         bare_lists = file.read(1000).lstrip().startswith("[")
     if bare_lists:
-        return _from_values(_decode_lines(path), path)
+        return _from_values(_decode_lines(path))
     try:
         options = pyarrow.json.ReadOptions(block_size=BLOCK_BYTES)
-        return _tidy(pyarrow.json.read_json(path, options), path)
+        return pyarrow.json.read_json(path, options)
     except pa.ArrowInvalid:
         _decode_lines(path)  # names the line, where one is at fault
         raise
@@ -105,18 +132,18 @@ def _json(path: Path) -> pa.Table:
     if not text.lstrip().startswith(b"["):
         return _json_lines(path)
     try:
-        return _from_values(msgspec.json.decode(text), path)
+        return _from_values(msgspec.json.decode(text))
     except msgspec.DecodeError as error:
         raise InputError(f"{path}: {error}; write one list, or name the file .jsonl") from error
 
 
-def _from_values(values: list[object], path: Path) -> pa.Table:
+def _from_values(values: list[object]) -> pa.Table:
     rows = pa.array(values)
     named = pa.types.is_struct(rows.type)
-    return _tidy(pa.Table.from_struct_array(rows) if named else pa.table({"column0": rows}), path)
+    return pa.Table.from_struct_array(rows) if named else pa.table({"column0": rows})
 
 
-def _tidy(table: pa.Table, path: Path) -> pa.Table:
+def _tidy(table: pa.Table, path: Path, ids: Collection[str]) -> pa.Table:
     """Nested objects become columns such as `meta.year`. JSON has no dates, so look for them."""
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
@@ -125,19 +152,8 @@ def _tidy(table: pa.Table, path: Path) -> pa.Table:
         if pa.types.is_timestamp(column.type):
             midnights = column.cast(pa.date32()).cast(column.type).equals(column)
             days = column.cast(pa.date32()) if midnights else None
-        elif column.type == pa.string() and name.lower() not in ID_NAMES:
+        elif column.type == pa.string() and name.lower() not in ids:
             days = dates(column, f"{path}, column {name!r}")
         if days is not None:
             table = table.set_column(number, name, days)
     return table
-
-
-_READERS = {
-    ".parquet": _parquet,
-    ".jsonl": _json_lines,
-    ".ndjson": _json_lines,
-    ".json": _json,
-    ".csv": read_delimited,
-    ".tsv": read_delimited,
-}
-SUFFIXES = tuple(_READERS)

@@ -23,6 +23,13 @@ class Vectors:
 
     vectors: NDArray
     attributes: "pa.Table | None" = None
+    dimensions: tuple[str, ...] = ()  # the names of the vectors' columns, in lower case
+
+    def aligned(self, base: "Vectors") -> NDArray:
+        """In the order of the base's columns, where both name the same."""
+        if self.dimensions == base.dimensions or set(self.dimensions) != set(base.dimensions):
+            return self.vectors
+        return self.vectors[:, [self.dimensions.index(name) for name in base.dimensions]]
 
 
 def read_vectors(
@@ -63,11 +70,11 @@ def _from_table(path: Path, id_column: str | None, vector_column: str | None) ->
     if not path.is_dir() and suffix not in tables.SUFFIXES:
         known = (*binary.SUFFIXES, *hdf5.SUFFIXES, *tables.SUFFIXES, *WORD_SUFFIXES)
         raise InputError(f"{path}: unknown format; the name must end in one of {', '.join(known)}")
-    table = columns.with_id(tables.read_table(path), path, id_column)
-    vectors, rest = columns.split_vectors(table, path, vector_column)
+    table = columns.with_id(tables.read_table(path, id_column), path, id_column)
+    vectors, rest, names = columns.split_vectors(table, path, vector_column)
     if not path.is_dir() and suffix != ".parquet":
         vectors = _from_text(vectors)
-    return Vectors(vectors, rest if rest.num_columns else None)
+    return Vectors(vectors, rest if rest.num_columns else None, tuple(map(str.lower, names)))
 
 
 def _from_text(vectors: NDArray) -> NDArray:
