@@ -263,6 +263,10 @@ def test_the_digest_names_the_rows_alone():
         ("moment < ago(INTERVAL 1 DAY)", "more than the row"),
         ("day < current_date", "no column"),
         ("word = repeat('a', 2)", "memory"),
+        ("replace(" * 7 + "word" + ", 'a', 'aa')" * 7 + " = ''", "memory"),
+        ("word" + ".regexp_replace('.', 'abcde', 'g')" * 4 + " = ''", "memory"),
+        ("replace(word, 'a', word) = ''", "memory"),
+        ("hex(hex(hex(word))) = ''", "memory"),
         ("sum(tiny) > 1", "aggregate"),
         ("row_number() OVER () < 3", "window"),
         ("tiny = $1", "parameter"),
@@ -272,6 +276,10 @@ def test_a_bad_line_is_named_with_the_columns(tmp_path, text, cause):
     (tmp_path / "f").write_text("flag\n\n" + (text or ";") + "\nflag" * 4)
     with pytest.raises(InputError, match=rf"f, line 3: .*{cause}.*tiny \(int8\).*query.word"):
         from_file(DATASET, tmp_path / "f")
+
+
+def test_text_may_be_tidied_by_many_replacements(oracle):
+    assert_as_duckdb("replace(" * 9 + "word" + ", 'a', 'b')" * 9 + " = 'b'", oracle)
 
 
 def test_the_database_reads_no_file_and_stays_locked(tmp_path):

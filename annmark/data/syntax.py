@@ -1,5 +1,6 @@
 """Which parsed expressions may be predicates. A node is DuckDB's own, as JSON."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -14,7 +15,16 @@ CLASSES = {
 GROWING = {
     *("array_resize", "bar", "bitstring", "equi_width_bins", "format", "generate_series"),
     *("list_resize", "lpad", "printf", "range", "repeat", "rpad", "to_base"),
+    *("array_reduce", "list_reduce", "reduce"),
 }
+# These multiply a length, so that nested they grow exponentially: by the argument at this place,
+INSERTING = {"array_to_string": 1, "list_aggregate": 2, "regexp_replace": 2, "replace": 2}
+# or about eightfold.
+ENCODING = re.compile(
+    r"(to_)?(hex|bin|binary|base64)|url_encode|regexp_escape|.*to_json|json_(quote|array|object)"
+    r"|((list|array)_)?(apply|transform)"
+)
+MOST_GROWTH = 100
 
 
 class Refusal(Exception):
@@ -73,6 +83,24 @@ def vet(node: Node, forbidden: set[str]) -> list[list[str]]:
             raise Refusal(f"{name}() can take any amount of memory; write its value out")
         if name in forbidden or (name == "age" and len(arguments(part)) == 1):
             raise Refusal(f"{name}() depends on more than the row; write its value out")
+        if _growth(part) > 1 and math.prod(map(_growth, walk(part))) > MOST_GROWTH:
+            raise Refusal(
+                f"{name}() could make a value over {MOST_GROWTH} times as long, and take any "
+                "amount of memory; nest fewer calls, and insert only short quoted text"
+            )
         if kind == "LAMBDA":
             parameters |= {names[0] for names in references(part["lhs"])}
     return [names for names in references(node) if names[0] not in parameters or asks_query(names)]
+
+
+def _growth(part: Node) -> float:
+    """About how many times longer than its input a function's result can be."""
+    name, given = part.get("function_name", "").lower(), arguments(part)
+    if len(given) <= INSERTING.get(name, len(given)):
+        return 8 if ENCODING.fullmatch(name) else 1
+    if given[INSERTING[name]]["class"] != "CONSTANT":
+        return math.inf
+    lengths = [len(argument.get("literal", {}).get("text", "")) for argument in given]
+    if name == "replace":
+        return max(1, lengths[2] / max(1, lengths[1]))
+    return 1 + lengths[INSERTING[name]]
