@@ -8,6 +8,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import matplotlib
@@ -16,18 +17,20 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from making import brief_sweep, small_dataset, write_algorithm
+from making import brief_sweep, run_in, small_dataset, write_algorithm
 from playwright.sync_api import expect, sync_playwright
 
 import annmark
-from annmark.model import Faults
+from annmark.model import Estimate, Faults, Memory
 from annmark.report.charts import Axis, Chart, Dot, Rule, Series
 from annmark.report.drawing import draw
 from annmark.report.figures import Figures
 from annmark.report.outputs import write_outputs, write_report
 from annmark.report.page import Highlight, Section, Table, Verbatim, write_page
 from annmark.report.plot import Fronts
-from annmark.report.sections import report_sections
+from annmark.report.sections import printed_sections, report_sections
+from annmark.report.selectivity import crossing_charts
+from annmark.report.tables import tables
 
 MARKUP = "</script><img src=x onerror=hit=1>{{7*7}}&lt;"
 FORMULA = "=1+1<b>&"
@@ -145,6 +148,7 @@ def test_several_experiments_have_an_overview_and_links_and_fit_a_phone(visit, r
     names = [experiment.name for experiment in write_report(results, tmp_path / "all.html")]
     page = visit(tmp_path / "all.html", width=360)
     assert page.locator("h1").inner_text() == "+<i>set"
+    assert page.locator(".scroll").first.evaluate("e => e.scrollWidth == e.clientWidth")
     assert page.locator("h2").all_inner_texts() == ["Overview", *names]
     page.get_by_role("link", name=names[1], exact=True).click()
     expect(page.locator("h2").last).to_be_in_viewport()
@@ -162,6 +166,73 @@ def test_a_leak_is_an_alert_in_the_overview_and_in_its_experiment(results):
     overview, *own = report_sections([clean, leaky])
     sections = [overview, *(section.parts[0] for section in own)]
     assert [any("LEAK" in alert for alert in s.alerts) for s in sections] == [True, False, True]
+
+
+def test_a_missed_level_says_how_near_it_was_and_never_rounds_up_to_it(results):
+    (experiment,) = annmark.read_results(results, k=1)
+    point = replace(experiment.points[0], recall=Estimate(0.9496, 0.9, 0.97))
+    (table,) = tables(annmark.summarise(replace(experiment, points=[point])))
+    assert table.rows[0][2:] == ["not reached (best 0.9496)", "not reached"]
+
+
+def test_an_algorithm_that_the_budget_left_out_is_an_alert(results):
+    (experiment,) = annmark.read_results(results, k=10)
+    assert not annmark.summarise(experiment).alerts  # `broken` was tried
+    asked = experiment.run.implementations | {"late": ""}
+    run = msgspec.structs.replace(experiment.run, implementations=asked, untried=("late",))
+    (alert,) = annmark.summarise(replace(experiment, run=run)).alerts
+    assert alert.startswith("Not measured within the budget: late.")
+
+
+def test_memory_counts_mapped_files_and_starts_at_zero(results):
+    (experiment,) = annmark.read_results(results, k=1)
+    point = experiment.points[0]
+    build = msgspec.structs.replace(point.build, memory=Memory(0, 1_000_000, 40_000_000))
+    fronts = Fronts(replace(experiment, points=[replace(point, build=build)]))
+    (chart,) = fronts.charts(y="memory", y_scale="linear")
+    assert (chart.values("y"), chart.y.from_zero) == ([41], True)
+    assert "memory 41.0 MB" in chart.series[0].dots[0].hover
+
+
+def test_a_line_breaks_where_its_level_is_missed_and_no_chart_is_empty(results):
+    (experiment,) = annmark.read_results(results, k=1)
+
+    def band(matching, recall):
+        point = replace(experiment.points[0], recall=Estimate(recall, 0, 1))
+        facts = SimpleNamespace(selectivity=Estimate(matching, 0, 1))
+        return facts, annmark.summarise(replace(experiment, points=[point]))
+
+    charts = crossing_charts([band(0.01, 0.96), band(0.1, 0.91), band(0.5, 0.96)])
+    lines = [[[dot.x for dot in series.dots] for series in chart.series] for chart in charts]
+    assert lines == [[[1, 10, 50]], [[1], [50]]]
+
+
+def test_a_note_that_all_experiments_share_is_printed_once(results):
+    (experiment,) = annmark.read_results(results, k=1)
+    runs = [
+        msgspec.structs.replace(experiment.run, caveats={"all": "alike", name: "own"})
+        for name in "ab"
+    ]
+    sections = printed_sections([annmark.summarise(replace(experiment, run=run)) for run in runs])
+    assert [section.notes for section in sections[:2]] == [["a: own"], ["b: own"]]
+    assert "all: alike" in sections[2].notes
+
+
+def test_strata_are_named_and_leave_the_operating_point_its_plain_recall(tmp_path):
+    mix = {"strata": "difficulty=0,0,0,1", "modes": ["batch"], "target_qps": 1, "levels": [0.1]}
+    grid = {"faiss-ivf": {"build": {"nlist": 64}, "search": {"nprobe": 1}}}
+    (experiment,) = run_in(tmp_path, small_dataset(tmp_path), grid, **mix).experiments
+    summary, plain = annmark.summarise(experiment), f"{experiment.points[0].recall.value:.3f}"
+    operating = tables(summary)[-1]
+    assert [cell.startswith(plain) for cell in operating.rows[0][1:3]] == [True, False]
+    assert "weighted" in operating.header[2]
+    assert any("mix: difficulty" in note for note in summary.notes)
+
+
+def test_a_point_without_labels_is_left_off_their_axis(results):
+    (experiment,) = annmark.read_results(results, k=1)
+    run = msgspec.structs.replace(experiment.run, ceiling={"ndcg@1": Estimate(1, 1, 1)})
+    assert Fronts(replace(experiment, run=run)).charts(y="ndcg@1") == []
 
 
 def hostile_chart(text):

@@ -31,10 +31,13 @@ def print_json(value: Any) -> None:
 
 
 def print_sections(sections: Iterable["Section"]) -> None:
+    gap = ""
     for section in sections:
+        print(end=gap)
         if section.title:
             _print_styled(section.title, "bold")
         print_section(section)
+        gap = "\n" if section.notes or section.highlights else ""  # all else ends in a blank line
 
 
 def print_section(section: "Section") -> None:

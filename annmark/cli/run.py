@@ -7,14 +7,15 @@ from typer import Argument, Exit, Option
 
 from annmark.cli import listing, options
 from annmark.cli.options import RESULTS, dataset_option, given
-from annmark.cli.printing import print_json, print_section, print_sections
+from annmark.cli.printing import print_json, print_sections
 
 log = logging.getLogger(__name__)
 
 
 def command(
     config: Annotated[
-        str | None, Argument(help="A sweep's YAML file, or its name in configs/.")
+        str | None,
+        Argument(metavar="CONFIG", help="A sweep's YAML file, or its name in configs/."),
     ] = None,
     dataset: Annotated[
         list[str] | None, dataset_option("A catalog name or a file; repeats. Default: demo.")
@@ -32,10 +33,12 @@ def command(
     slices: options.Slices = None,
     strata: options.Strata = None,
     mode: Annotated[
-        list[str] | None, Option(help="serial, batch or paced; repeats. Default: the first two.")
+        list[str] | None,
+        Option(metavar="NAME", help="serial, batch or paced; repeats. Default: the first two."),
     ] = None,
     rate: Annotated[
-        list[float] | None, Option(help="Queries offered a second in paced mode; repeats.")
+        list[float] | None,
+        Option(metavar="QPS", help="Queries offered a second in paced mode; repeats."),
     ] = None,
     budget: options.Budget = None,
     queries: options.Queries = None,
@@ -47,20 +50,27 @@ def command(
     requirements: Annotated[
         str | None, Option(metavar="FILE", help="The pip requirements of those wrappers.")
     ] = None,
-    image: Annotated[str | None, Option(help="Or a Docker image that they run in.")] = None,
+    image: Annotated[
+        str | None, Option(metavar="NAME", help="Or a Docker image that they run in.")
+    ] = None,
     isolation: options.IsolationWish = None,
     timeout: options.Timeout = None,
     threads: options.Threads = None,
-    memory: Annotated[str | None, Option(help="A cap for each worker, such as 8GB.")] = None,
+    memory: Annotated[
+        str | None, Option(metavar="SIZE", help="A cap for each worker, such as 8GB.")
+    ] = None,
     seed: options.Seed = None,
     rounds: options.Rounds = None,
     convention: Annotated[
-        Literal["annmark", "ann-benchmarks"] | None, Option(help="How recall is counted.")
+        Literal["annmark", "ann-benchmarks"] | None,
+        Option(help="How recall is counted. Default: annmark."),
     ] = None,
     target_qps: Annotated[
-        float | None, Option(help="Of the operating point. Default: 10000.")
+        float | None, Option(metavar="QPS", help="Of the operating point. Default: 10000.")
     ] = None,
-    target_vcpus: Annotated[int | None, Option(help="Of the operating point. Default: 32.")] = None,
+    target_vcpus: Annotated[
+        int | None, Option(metavar="N", help="Of the operating point. Default: 32.")
+    ] = None,
     p99: Annotated[
         float | None, Option(metavar="MS", help="A latency that the operating point must hold.")
     ] = None,
@@ -75,17 +85,15 @@ def command(
     run_disabled: Annotated[bool, Option("--run-disabled", hidden=True)] = False,
     parallelism: Annotated[int, Option(hidden=True)] = 1,
 ) -> None:
-    """Sweep algorithms on a dataset, print the summary and draw the plot. By default, the demo."""
+    """Sweep algorithms, and draw their Pareto fronts. By default, on the demo."""
     if list_algorithms:
         listing.command(catalog, as_json)
         return
     from annmark.catalog.folders import Catalog
     from annmark.model import InputError
     from annmark.report.outputs import write_outputs
-    from annmark.report.page import Section
     from annmark.report.rows import failures_json
-    from annmark.report.sections import summary_section
-    from annmark.report.selectivity import families, winners
+    from annmark.report.sections import printed_sections
     from annmark.report.summary import summarise
     from annmark.studies.config import Sweep
     from annmark.studies.definitions import with_definitions
@@ -149,11 +157,11 @@ def command(
     )
     summaries = [summarise(experiment) for experiment in outcome.experiments]
     if not as_json:
-        print_sections(map(summary_section, summaries))
-        print_section(Section("Selectivity", tables=list(map(winners, families(summaries)))))
+        print_sections(printed_sections(summaries))
     files = write_outputs(outcome.experiments, results, replace=outcome.changed)
     sys.stdout.flush()
-    log.info("\nSee %s", ", ".join(map(str, files)) or results)
+    seen = f"{files[0]}, and {len(files) - 1} plots beside it" if len(files) > 3 else None
+    log.info("\nSee %s", seen or ", ".join(map(str, files)) or results)
     if as_json:
         found = {"experiments": [s.to_json() for s in summaries], "files": list(map(str, files))}
         print_json(found | {"failures": failures_json(outcome.failures)})

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from annmark.model import Estimate, InputError, Point, Run
+from annmark.model import Estimate, InputError, Memory, Point, Run
+from annmark.report.charts import Axis
 from annmark.report.wording import recall_definition
 
 ALIASES = {"k-nn": "recall", "indexsize": "index-size"}
@@ -16,13 +17,28 @@ class Quantity:
     sign: int  # 1 where more is better
     interval: Callable[[Point], tuple[float, float] | None] = lambda _: None
 
+    def axis(self, scale: str) -> Axis:
+        """A cost starts at zero, or 2.21 and 2.23 MB would lie at its two ends."""
+        return Axis(self.title, scale, from_zero=self.sign < 0 and scale == "linear")
+
+
+def held(memory: Memory) -> int | None:
+    """What an index needs to search. One that maps its vectors retains next to nothing."""
+    return None if memory.retained is None else memory.retained + (memory.mapped or 0)
+
 
 def quantities(run: Run) -> dict[str, Quantity]:
-    def estimated(title: str, of: Callable[[Point], Estimate]) -> Quantity:
-        return Quantity(title, lambda p: of(p).value, 1, lambda p: (of(p).low, of(p).high))
+    def estimated(title: str, of: Callable[[Point], Estimate | None]) -> Quantity:
+        return Quantity(
+            title,
+            lambda p: found.value if (found := of(p)) else None,
+            1,
+            lambda p: (found.low, found.high) if (found := of(p)) else None,
+        )
 
     def labelled(name: str) -> Quantity:
-        return estimated(name, lambda p: p.answers.metrics[name])
+        """Points measured before the dataset had labels have no such figure."""
+        return estimated(name, lambda p: p.answers.metrics.get(name))
 
     def latency(name: str) -> Quantity:
         return Quantity(f"{name} latency (ms)", lambda p: getattr(p.timing.latency, name, None), -1)
@@ -41,7 +57,7 @@ def quantities(run: Run) -> dict[str, Quantity]:
         **{name: latency(name) for name in ("p50", "p95", "p99")},
         "build": Quantity("build time (s)", lambda p: p.build.seconds, -1),
         "index-size": size("saved index", lambda p: p.build.index_bytes),
-        "memory": size("retained memory", lambda p: p.build.memory.retained),
+        "memory": size("retained and mapped memory", lambda p: held(p.build.memory)),
         "peak-memory": size("peak memory while building", lambda p: p.build.memory.peak),
     }
 

@@ -21,6 +21,7 @@ Style = Literal["line", "markers", "faint", "dashed", "rings"]
 class Axis:
     title: str
     scale: str = "linear"  # or log; image files also take symlog, logit and a2, a3...
+    from_zero: bool = False
 
 
 @dataclass(frozen=True)

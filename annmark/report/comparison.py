@@ -12,7 +12,7 @@ from annmark.report.page import Highlight, Section, Table
 from annmark.report.rows import failures_json
 from annmark.report.slices import change_headline, change_tables
 from annmark.report.tables import NOT_REACHED
-from annmark.report.wording import FLAGS, failure_alerts, formatted
+from annmark.report.wording import FLAGS, failure_alerts, formatted, speed
 
 WIDE = 1.1  # an interval that reaches this far from 1 could hide a change that matters
 
@@ -150,14 +150,15 @@ def _sides(rows: list[Row], recall: str) -> Table:
     cells = [
         [
             f"{_level(row)} {name}",
-            f"{side.qps.value:,.0f}" if side.qps else NOT_REACHED,
+            speed(side.qps.value) if side.qps else NOT_REACHED,
             f"{side.recall:.4f}",
             label(side.algorithm, side.build, side.searches[0]),
         ]
         for row in rows
         for name, side in (("A", row.a), ("B", row.b))
     ]
-    return Table("Measured", ["level", "QPS", recall, "first build"], cells)
+    header = ["level", "QPS at the level", f"{recall} of the setting", "setting (first build)"]
+    return Table("Measured", header, cells)
 
 
 def _changes(rows: list[Row], recall: str) -> Table:

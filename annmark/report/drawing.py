@@ -68,10 +68,19 @@ def _draw_chart(panel: Axes, chart: Chart) -> None:
     panel.set(title="\n".join(titles), xlabel=chart.x.title, ylabel=chart.y.title)
     panel.grid(which="both", alpha=0.2)
     for which, axis in (("x", chart.x), ("y", chart.y)):
-        if not any(isinstance(value, str | datetime) for value in chart.values(which)):
+        limit = getattr(panel, f"set_{which}lim")
+        if names := chart.categories(which):
+            ends = [-0.5, len(names) - 0.5]
+            limit(ends if which == "x" else ends[::-1])
+        elif not any(isinstance(value, datetime) for value in chart.values(which)):
             _scale(panel, which, axis.scale)
-    if chart.categories("y"):
-        panel.invert_yaxis()
+        if axis.from_zero:
+            panel.update_datalim([(0, 0)], updatex=which == "x", updatey=which == "y")
+            panel.autoscale_view()
+            limit(0)
+    if sum(map(len, chart.categories("x"))) > TITLE_WIDTH // 2:
+        for name in panel.get_xticklabels():
+            name.set(rotation=45, ha="right", rotation_mode="anchor")
     if entries:
         names = [textwrap.fill(name, 24) for name, _ in entries]
         lines = [line for _, line in entries]

@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 
 from annmark.files import atomic, check_output
-from annmark.model import Convention, Experiment, Memory, label
+from annmark.model import Convention, Experiment, label
+from annmark.report.axes import held
 from annmark.report.rows import Row, failure_row, point_row, unsupported_rows
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -40,7 +41,8 @@ def _ann_benchmarks_rows(experiment: Experiment) -> Iterator[Row]:
     """The columns of its data_export.py. What is not measured here stays empty."""
     for point in (point for point in experiment.points if point.mode != "paced"):
         build, answers, latency = point.build, point.answers, point.timing.latency
-        size = None if build.memory.retained is None else _held_kib(build.memory)
+        # Its index size is the growth of the process in KiB, not the size of a saved index.
+        size = (memory := held(build.memory)) and memory / 1024
         yield {
             "algorithm": point.curve + ("-batch" if point.mode == "batch" else ""),
             "parameters": label(point.curve, build.recipe.params, answers.setting.search),
@@ -56,11 +58,6 @@ def _ann_benchmarks_rows(experiment: Experiment) -> Iterator[Row]:
             "queriessize": size and size / point.qps,
             "dataset": experiment.name,
         }
-
-
-def _held_kib(memory: Memory) -> float:
-    """Its index size is the growth of the process, not the size of a saved index."""
-    return ((memory.retained or 0) + (memory.mapped or 0)) / 1024
 
 
 def _write_json(rows: list[Row], path: Path) -> None:

@@ -74,7 +74,11 @@ def _axis(chart: Chart, axis: str) -> dict[str, Any]:
         }
     if any(isinstance(value, datetime) for value in chart.values(axis)):
         return {"type": "date"}
-    return {"type": "log" if getattr(chart, axis).scale == "log" else "linear"}
+    own = getattr(chart, axis)
+    return {
+        "type": "log" if own.scale == "log" else "linear",
+        "rangemode": "tozero" if own.from_zero else "normal",
+    }
 
 
 def _place(value: Value, categories: dict[str, int]) -> float | str | None:

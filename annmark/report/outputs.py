@@ -54,7 +54,8 @@ def write_outputs(experiments: Sequence[Experiment], results: Path, replace: boo
         if any(point.mode != "paced" for point in experiment.points)
     }
     for bands in families([summarise(experiment) for experiment in experiments]):
-        pictures[family_name(bands)] = partial(_draw, crossing_charts(bands))
+        if charts := crossing_charts(bands):
+            pictures[family_name(bands)] = partial(_draw, charts)
     for experiment in experiments:
         if charts := relevance_charts(experiment):
             pictures[f"{experiment.name}, relevance"] = partial(_draw, charts)

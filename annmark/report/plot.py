@@ -7,10 +7,19 @@ from typing import NamedTuple
 
 from annmark.metrics.fronts import pareto
 from annmark.model import Experiment, InputError, Mode, Point, Run, label
-from annmark.report.axes import Quantity, quantity
-from annmark.report.charts import Axis, Chart, Dot, Rule, Series
+from annmark.report.axes import Quantity, held, quantity
+from annmark.report.charts import Chart, Dot, Rule, Series
 from annmark.report.summary import curves, modes_of, summarise
-from annmark.report.wording import colours, measured_on, mode_name, recall_name, setup, share, speed
+from annmark.report.wording import (
+    colours,
+    measured_on,
+    megabytes,
+    mode_name,
+    recall_name,
+    setup,
+    share,
+    speed,
+)
 
 
 class Spot(NamedTuple):
@@ -62,7 +71,7 @@ class Fronts:
         # A paced setting's QPS is only the rate that was offered.
         usual = [m for m in modes_of(self.experiment) if m != "paced" or "qps" not in (x, y)]
         across, up = quantity(x, self.run), quantity(y, self.run)
-        axes = Axis(across.title, x_scale), Axis(up.title, y_scale)
+        axes = across.axis(x_scale), up.axis(y_scale)
         charts = []
         for shown in [mode] if mode else usual:
             if series := list(self._series(shown, across, up)):
@@ -107,7 +116,7 @@ def describe(point: Point, run: Run) -> str:
     build, setting, timing = point.build, point.answers.setting, point.timing
     recall, qps, latency = point.recall, timing.qps, timing.latency
     rounds = "shared" if point.heat.purpose == "shared" else "own"
-    sizes = {"saved index": build.index_bytes, "memory": build.memory.retained}
+    sizes = {"saved index": build.index_bytes, "memory": held(build.memory)}
     lines = [
         point.curve,
         build.recipe.params and label("build:", build.recipe.params),
@@ -118,7 +127,7 @@ def describe(point: Point, run: Run) -> str:
         latency and f"p50 {latency.p50:,.3f}, p95 {latency.p95:,.3f}, p99 {latency.p99:,.3f} ms",
         f"{point.mode}, timed in {len(timing.rounds)} {rounds} rounds",
         f"built in {build.seconds:,.2f} s",
-        ", ".join(f"{name} {n / 1e6:,.1f} MB" for name, n in sizes.items() if n is not None),
+        ", ".join(f"{name} {megabytes(n)}" for name, n in sizes.items() if n is not None),
         timing.flags and f"flags: {', '.join(timing.flags)}",
     ]
     return "\n".join(str(line) for line in lines if line)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from annmark.model import Experiment, Run, label
 from annmark.report.experiments import scene
 from annmark.report.page import Section, Table, Verbatim
+from annmark.report.wording import megabytes
 
 
 def provenance(experiment: Experiment) -> Section:
@@ -19,7 +20,7 @@ def provenance(experiment: Experiment) -> Section:
         "machine": f"{machine.cpu} ({machine.architecture}), {machine.cores} vCPUs, "
         f"{machine.memory_gib} GiB",
         "workers": f"{conditions.isolation}, threads: {conditions.threads}, "
-        f"memory cap: {f'{cap / 1e6:,.0f} MB' if cap else 'none'}",
+        f"memory cap: {megabytes(cap) if cap else 'none'}",
         "seed": str(run.seed),
         "timed (UTC)": " to ".join(dict.fromkeys([days[0], days[-1]])),
     }

@@ -6,7 +6,7 @@ from annmark.report.charts import Axis, Chart, Dot, Rule, Series
 from annmark.report.page import Highlight, Section, Table
 from annmark.report.summary import curves, modes_of
 from annmark.report.tables import NOT_REACHED
-from annmark.report.wording import colours, configuration, mode_name, recall_name, share
+from annmark.report.wording import colours, configuration, mode_name, recall_name, share, speed
 
 LOSSES = (0.01, 0.05)  # relative to exact search
 EXACT = "exact search"
@@ -46,12 +46,12 @@ def relevance_tables(experiment: Experiment) -> list[Table]:
     run, tables = experiment.run, []
     name = f"ndcg@{run.task.k}"
     for mode in _modes(experiment):
-        rows = []
+        rows, exact = [], run.ceiling[name].value
         for curve, points in _curves(experiment, mode).items():
-            floors = ((1 - loss) * run.ceiling[name].value for loss in LOSSES)
+            floors = ((1 - loss) * exact for loss in LOSSES)
             enough = ([p for p in points if reaches(_value(p, name), floor)] for floor in floors)
             rows.append([curve, *(_price(fastest_at(own, 0)) for own in enough)])
-        title = f"QPS (neighbour {recall_name(run)}) with {name} near {EXACT}'s"
+        title = f"QPS (neighbour {recall_name(run)}) with {name} near {EXACT}'s {share(exact)}"
         header = ["algorithm", *(f"within {loss:.0%}" for loss in LOSSES)]
         tables.append(Table(f"{title}; {mode_name(mode, run)}", header, rows))
     return tables
@@ -105,7 +105,7 @@ def _dot(point: Point, x: float, name: str) -> Dot:
         f"{point.curve} {configuration(point)}",
         f"{name} {share(found.value)} ({share(found.low)} to {share(found.high)})",
         f"neighbour recall {share(point.recall.value)}",
-        f"{point.qps:,.0f} QPS",
+        f"{speed(point.qps)} QPS",
     ]
     return Dot(x, found.value, "\n".join(lines))
 
@@ -115,4 +115,4 @@ def _value(point: Point, name: str) -> float:
 
 
 def _price(point: Point | None) -> str:
-    return f"{point.qps:,.0f} ({share(point.recall.value)})" if point else NOT_REACHED
+    return f"{speed(point.qps)} ({share(point.recall.value)})" if point else NOT_REACHED

@@ -1,5 +1,6 @@
 """The report page's sections: the answer first, then the evidence."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from annmark.report.relevance import relevance_section, relevance_tables
 from annmark.report.selectivity import crossing_charts, families, family_name, winners
 from annmark.report.slices import slice_section
 from annmark.report.summary import Summary, summarise
-from annmark.report.tables import NOT_REACHED, tables
+from annmark.report.tables import NOT_REACHED, level_names, tables, winner_cell
 from annmark.report.wording import (
     configuration,
     failure_alerts,
@@ -33,15 +34,22 @@ HOW_TO_READ = (
 )
 
 
-def summary_section(summary: Summary) -> Section:
-    """What `run` prints of one experiment."""
+def printed_sections(summaries: Sequence[Summary]) -> list[Section]:
+    """What `run` prints. A note that holds for every experiment comes once, at the end."""
+    notes = dict.fromkeys(note for summary in summaries for note in summary.notes)
+    common = [note for note in notes if all(note in summary.notes for summary in summaries)]
+    ending = Section("", tables=list(map(winners, families(summaries))), notes=common)
+    return [*(_printed(summary, common) for summary in summaries), ending]
+
+
+def _printed(summary: Summary, common: list[str]) -> Section:
     experiment = summary.experiment
     return Section(
         experiment.name,
         [setup(experiment.run), recall_definition(experiment.run)],
         [*summary.alerts, *failure_alerts(experiment.failures)],
         tables=tables(summary) + relevance_tables(experiment),
-        notes=summary.notes,
+        notes=[note for note in summary.notes if note not in common],
     )
 
 
@@ -107,9 +115,9 @@ def _highlights(summary: Summary) -> Iterator[Highlight]:
             yield Highlight(title, NOT_REACHED)
 
 
-def _card(title: str, point: Point, *lines: str) -> Highlight:
+def _card(title: str, point: Point, figure: str, *doubts: str) -> Highlight:
     flags = ", ".join(point.timing.flags)
-    detail = [*lines, flags and f"Flagged {flags}; see the notes.", configuration(point)]
+    detail = [figure, configuration(point), *doubts, flags and f"Flagged {flags}; see the notes."]
     return Highlight(title, point.curve, "\n".join(filter(None, detail)))
 
 
@@ -123,7 +131,11 @@ def _close_call(summary: Summary, winner: Point, mode: Mode, level: float) -> li
 
 def _evidence(experiment: Experiment) -> list[Section]:
     fronts = Fronts(experiment)
-    latency = [*fronts.charts(y="p50")[:1], *fronts.charts(y="p99")]
+    latency = [
+        replace(chart, title=f"{y} latency", subtitle=chart.title)
+        for y, most in [("p50", 1), ("p99", None)]
+        for chart in fronts.charts(y=y)[:most]
+    ]
     costs = [
         replace(chart, title=title)
         for title, y, scale in [
@@ -142,10 +154,10 @@ def _evidence(experiment: Experiment) -> list[Section]:
 
 
 def _slices(summary: Summary) -> list[Section]:
-    metric = recall_name(summary.experiment.run)
     parts = [
-        slice_section(found, metric, f"{point.curve} {configuration(point)}")
+        replace(section, paragraphs=[configuration(point), *section.paragraphs])
         for point, found in summary.sliced()
+        for section in [slice_section(found, summary.sliced_recall, point.curve)]
     ]
     return [Section("Slices", parts=parts)] if parts else []
 
@@ -160,20 +172,13 @@ def _failures(summary: Summary) -> Section:
 
 def _overview(summaries: Sequence[Summary]) -> Section:
     levels = sorted({level for s in summaries for level in s.experiment.run.goals.levels})
-
-    def cell(summary: Summary, mode: Mode, level: float) -> str:
-        if level not in summary.experiment.run.goals.levels:
-            return "not asked"
-        winner = summary.winner(mode, level)
-        return f"{winner.curve}: {speed(winner.qps)}" if winner else NOT_REACHED
-
-    rows = [
-        [s.experiment.name, recall_name(s.experiment.run), mode]
-        + [cell(s, mode, level) for level in levels]
-        for s in summaries
-        for mode in s.fastest
-    ]
-    header = ["experiment", "measure", "mode", *(f">= {level:g}" for level in levels)]
+    rows: dict[str, list[list[str]]] = defaultdict(list)
+    for summary in summaries:
+        for mode in summary.fastest:
+            title = f"The fastest and its QPS at {recall_name(summary.experiment.run)}, {mode}"
+            cells = (winner_cell(summary, mode, level) for level in levels)
+            rows[title].append([summary.experiment.name, *cells])
+    header = ["experiment", *level_names(levels)]
     alerts = [f"{s.experiment.name}: {alert}" for s in summaries for alert in s.alerts]
     if failed := [s.experiment.name for s in summaries if s.experiment.failures]:
         alerts.append(f"Trials failed in: {'; '.join(failed)}.")
@@ -181,5 +186,5 @@ def _overview(summaries: Sequence[Summary]) -> Section:
         "Overview",
         ["Experiments differ in data, queries or conditions, so compare speeds only within a row."],
         alerts,
-        tables=[Table("The fastest algorithm and its QPS at each recall level", header, rows)],
+        tables=[Table(title, header, own) for title, own in rows.items()],
     )

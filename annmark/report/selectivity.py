@@ -1,5 +1,6 @@
 """Speed against the share of rows that match: where the filter strategies cross."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +8,7 @@ from annmark.model import FilterFacts, Mode, Point
 from annmark.report.charts import Axis, Chart, Dot, Series
 from annmark.report.page import Table
 from annmark.report.summary import Summary
-from annmark.report.tables import NOT_REACHED
+from annmark.report.tables import level_names, winner_cell
 from annmark.report.wording import colours, configuration, mode_name, percent, recall_name, speed
 
 Band = tuple[FilterFacts, Summary]
@@ -38,39 +39,45 @@ def crossing_charts(bands: Sequence[Band]) -> list[Chart]:
             f"Best QPS at {recall_name(run)} ≥ {level:g}",
             Axis("rows that match (%)", "log"),
             Axis("queries per second", "log"),
-            [
-                Series(curve, dots, colour=colour)
-                for curve, colour in palette.items()
-                if (dots := list(_dots(bands, mode, curve, level)))
-            ],
-            subtitle=mode_name(mode, run),
+            series,
+            subtitle=f"{run.corpus.name}; {mode_name(mode, run)}",
         )
         for mode in bands[0][1].fastest
         for level in run.goals.levels
+        if (series := list(_series(bands, mode, level, palette)))
     ]
 
 
 def winners(bands: Sequence[Band]) -> Table:
     run, mode = bands[0][1].experiment.run, next(iter(bands[0][1].fastest))
-
-    def cell(summary: Summary, level: float) -> str:
-        best = summary.winner(mode, level) if mode in summary.fastest else None
-        return f"{best.curve}: {speed(best.qps)}" if best else NOT_REACHED
-
+    levels = run.goals.levels
     return Table(
         f"{family_name(bands)}: the fastest and its QPS at {recall_name(run)}, {mode}",
-        ["rows that match", *(f">= {level:g}" for level in run.goals.levels)],
+        ["median rows that match", *level_names(levels)],
         [
-            [percent(facts.selectivity.value), *(cell(summary, n) for n in run.goals.levels)]
+            [percent(facts.selectivity.value), *(winner_cell(summary, mode, n) for n in levels)]
             for facts, summary in bands
         ],
     )
 
 
-def _dots(bands: Sequence[Band], mode: Mode, curve: str, level: float) -> Iterator[Dot]:
-    for facts, summary in bands:
-        point: Point | None = summary.fastest.get(mode, {}).get(curve, {}).get(level)
-        if point:
-            share, qps = facts.selectivity.value, point.timing.qps
-            lines = [curve, configuration(point), f"{percent(share)} of rows match"]
-            yield Dot(100 * share, qps.value, "\n".join(lines), (qps.low, qps.high))
+def _series(
+    bands: Sequence[Band], mode: Mode, level: float, palette: dict[str, str]
+) -> Iterator[Series]:
+    """A line breaks at a band where the curve misses the level, lest it seem to hold there."""
+    for curve, colour in palette.items():
+        dots = [
+            _dot(facts, point) if point else None
+            for facts, summary in bands
+            for point in [summary.fastest.get(mode, {}).get(curve, {}).get(level)]
+        ]
+        for reached, stretch in itertools.groupby(dots, bool):
+            if reached:
+                yield Series(curve, list(filter(None, stretch)), colour=colour)
+
+
+def _dot(facts: FilterFacts, point: Point) -> Dot:
+    share, qps = facts.selectivity.value, point.timing.qps
+    figure = f"{speed(qps.value)} QPS where {percent(share)} of rows match"
+    hover = "\n".join(filter(None, [point.curve, configuration(point), figure]))
+    return Dot(100 * share, qps.value, hover, (qps.low, qps.high))

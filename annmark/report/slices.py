@@ -123,8 +123,8 @@ def _table(split: Split, figure: str, cells: list[list[str]]) -> Table:
         "",
         "queries",
         "neighbours",
-        "share",
-        "corpus",
+        "share of mean",
+        "of corpus",
     ]
     rows = [
         [

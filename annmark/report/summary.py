@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, get_args
 
 import msgspec
@@ -23,8 +24,44 @@ class Summary:
     experiment: Experiment
     fastest: dict[Mode, dict[str, dict[float, Point | None]]]  # by mode, algorithm and level
     operating: dict[str, OperatingPoint]
-    notes: list[str]
-    slices: dict[str, Breakdown]  # of the quoted points, by their answers
+
+    @property
+    def quoted(self) -> list[Point]:
+        """The points whose figures the tables give."""
+        tabled = (levels.values() for own in self.fastest.values() for levels in own.values())
+        measured = (found.measured for found in self.operating.values())
+        return [point for point in itertools.chain(*tabled, measured) if point]
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return list(_notes(self))
+
+    @cached_property
+    def slicing(self) -> Slicing | None:
+        run = self.experiment.run
+        return Slicing.from_arrays(self.experiment.arrays(run)) if run.slices else None
+
+    @cached_property
+    def slices(self) -> dict[str, Breakdown]:
+        """Of the quoted points, by their answers."""
+        if not (slicing := self.slicing):
+            return {}
+        stored = {point.answers.id: self.experiment.arrays(point.answers) for point in self.quoted}
+        return {key: slicing.break_down(arrays["hits"]) for key, arrays in stored.items() if arrays}
+
+    @property
+    def sliced_recall(self) -> str:
+        """The name of the slices' figure, which strata make other than the plain mean."""
+        weighted = self.slicing and self.slicing.strata
+        return f"{'weighted ' if weighted else ''}{recall_name(self.experiment.run)}"
+
+    @property
+    def unmeasured(self) -> list[str]:
+        """Algorithms that were asked for, and have neither a figure nor a failure."""
+        experiment = self.experiment
+        tried = {point.algorithm for point in experiment.points} | set(experiment.run.unsupported)
+        tried |= {failure.recipe.algorithm for failure in experiment.failures}
+        return [name for name in experiment.run.implementations if name not in tried]
 
     def winner(self, mode: Mode, level: float) -> Point | None:
         reached = (point for levels in self.fastest[mode].values() if (point := levels[level]))
@@ -39,11 +76,15 @@ class Summary:
     @property
     def alerts(self) -> list[str]:
         """What must be read before any figure."""
-        return [
+        alerts = [
             f"LEAK: {name} returned up to {count:,} rows that break the predicate in one pass"
             for name, count in self.leaks.items()
-        ] + [
-            f"{point.curve}: {headline(found, recall_name(self.experiment.run))}"
+        ]
+        if missing := ", ".join(self.unmeasured):
+            cause = " within the budget" if self.experiment.run.untried else ""
+            alerts.append(f"Not measured{cause}: {missing}. A rerun goes on.")
+        return alerts + [
+            f"{point.curve}: {headline(found, self.sliced_recall)}"
             for point, found in self.sliced()
             if found.widest()
         ]
@@ -87,6 +128,7 @@ class Summary:
             "filters": msgspec.to_builtins(run.task.filters),
             "leaks": self.leaks,
             "unsupported": run.unsupported,
+            "unmeasured": self.unmeasured,
             "goals": msgspec.to_builtins(run.goals),
             "fastest": {
                 mode: {
@@ -127,29 +169,15 @@ def summarise(experiment: Experiment) -> Summary:
         name: operating_point([p for p in experiment.points if p.curve == name], run)
         for name in curves(experiment.points, "batch")
     }
-    quoted = [p for own in fastest.values() for levels in own.values() for p in levels.values()]
-    quoted += [found.measured for found in operating.values()]
-    summary = Summary(experiment, fastest, operating, [], _slices(experiment, filter(None, quoted)))
-    summary.notes.extend(_notes(summary))
-    return summary
-
-
-def _slices(experiment: Experiment, points: Iterable[Point]) -> dict[str, Breakdown]:
-    slicing = experiment.run.slices and Slicing.from_arrays(experiment.arrays(experiment.run))
-    if not slicing or not experiment.points or modes_of(experiment) == ["paced"]:
-        return {}
-    stored = {point.answers.id: experiment.arrays(point.answers) for point in points}
-    return {key: slicing.break_down(arrays["hits"]) for key, arrays in stored.items() if arrays}
+    return Summary(experiment, fastest, operating)
 
 
 def _notes(summary: Summary) -> Iterator[str]:
-    run, points = summary.experiment.run, summary.experiment.points
+    run, points, quoted = summary.experiment.run, summary.experiment.points, summary.quoted
     if any(found.projection for found in summary.operating.values()):
         yield projection_method(run)
-    quoted = [found.measured for found in summary.operating.values() if found.measured]
     for mode, algorithms in summary.fastest.items():
         table = [point for levels in algorithms.values() for point in levels.values() if point]
-        quoted += table
         if len({point.heat.id for point in table}) > 1:
             yield (
                 f"The {mode} speeds were not all timed in the same rounds, so small differences "
@@ -172,7 +200,10 @@ def _notes(summary: Summary) -> Iterator[str]:
             "zero. Their cosine to everything counts as 0, so any answer to a zero query is right."
         )
     for _, sliced in itertools.islice(summary.sliced(), 1):
-        yield from skew_notes(sliced)
+        if summary.slicing and summary.slicing.strata:
+            yield f"The {summary.sliced_recall} is for this mix: {summary.slicing.strata}."
+        else:
+            yield from skew_notes(sliced)
         yield "Settings are chosen by their plain mean recall, whatever the slices and strata."
     for name, caveat in run.caveats.items():
         yield f"{name}: {caveat}"

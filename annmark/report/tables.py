@@ -1,7 +1,9 @@
 """A summary as rows of words."""
 
-from annmark.model import Point, Run, curve_name
-from annmark.report.operating_point import Projection
+from collections.abc import Iterable
+
+from annmark.model import Mode, Point, Run, curve_name
+from annmark.report.operating_point import OperatingPoint, Projection
 from annmark.report.page import Table
 from annmark.report.slices import recall_cell, with_interval
 from annmark.report.summary import Summary, curves
@@ -11,48 +13,69 @@ NOT_REACHED = "not reached"
 
 
 def tables(summary: Summary) -> list[Table]:
-    run, found = summary.experiment.run, [_slice_table(summary)] if summary.slices else []
-    for mode, algorithms in summary.fastest.items():
-        best = frozenset(
-            (row, column)
-            for row, levels in enumerate(algorithms.values())
-            for column, (level, point) in enumerate(levels.items(), 1)
-            if point and point is summary.winner(mode, level)
-        )
-        found.append(
-            Table(
-                f"QPS at {recall_name(run)}, median (range); {mode_name(mode, run)}",
-                ["algorithm", *(f">= {level:g}" for level in run.goals.levels)],
-                [[name, *map(_speed, levels.values())] for name, levels in algorithms.items()]
-                + [
-                    [curve_name(name, "native"), *["unsupported"] * len(run.goals.levels)]
-                    for name in run.unsupported
-                ],
-                best,
-            )
-        )
-    if paced := curves(summary.experiment.points, "paced"):
-        found.append(_paced_table([point for own in paced.values() for point in own], run))
-    return [*found, _operating_table(summary)] if summary.operating else found
+    paced = [point for own in curves(summary.experiment.points, "paced").values() for point in own]
+    return [
+        *([_slice_table(summary)] if summary.slices else []),
+        *(_speed_table(summary, mode) for mode in summary.fastest),
+        *([_paced_table(paced, summary.experiment.run)] if paced else []),
+        *([_operating_table(summary)] if summary.operating else []),
+    ]
+
+
+def level_names(levels: Iterable[float]) -> list[str]:
+    return [f">= {level:g}" for level in levels]
+
+
+def winner_cell(summary: Summary, mode: Mode, level: float) -> str:
+    if mode not in summary.fastest or level not in summary.experiment.run.goals.levels:
+        return "not asked"
+    winner = summary.winner(mode, level)
+    return f"{winner.curve}: {speed(winner.qps)}" if winner else NOT_REACHED
+
+
+def _speed_table(summary: Summary, mode: Mode) -> Table:
+    run, algorithms = summary.experiment.run, summary.fastest[mode]
+    measured = curves(summary.experiment.points, mode)
+    rows = [[name, *_speeds(levels, measured[name])] for name, levels in algorithms.items()]
+    rows += [
+        [curve_name(name, "native"), *["unsupported"] * len(run.goals.levels)]
+        for name in run.unsupported
+    ]
+    best = frozenset(
+        (row, column)
+        for row, levels in enumerate(algorithms.values())
+        for column, (level, point) in enumerate(levels.items(), 1)
+        if point and point is summary.winner(mode, level)
+    )
+    title = f"QPS at {recall_name(run)}, median (range); {mode_name(mode, run)}"
+    return Table(title, ["algorithm", *level_names(run.goals.levels)], rows, best)
+
+
+def _speeds(levels: dict[float, Point | None], points: list[Point]) -> list[str]:
+    """The lowest level that is missed also says how near the curve came."""
+    cells = {level: _speed(point) if point else NOT_REACHED for level, point in levels.items()}
+    if missed := min((level for level, point in levels.items() if not point), default=None):
+        cells[missed] += f" (best {share(max(p.recall.value for p in points), under=missed)})"
+    return list(cells.values())
 
 
 def _operating_table(summary: Summary) -> Table:
-    run = summary.experiment.run
-    cores, goals = run.conditions.threads, run.goals
-    header = ["algorithm", f"{measured_on(run)} (95% interval)"]
-    if cores < goals.target_vcpus:
-        header.append(f"projection to {goals.target_vcpus} vCPUs")
-    rows = [
-        [
-            name,
-            _recall(summary, found.measured),
-            *([_projected(found.projection)] if found.projection else []),
-        ]
-        for name, found in summary.operating.items()
-    ]
+    run, goals = summary.experiment.run, summary.experiment.run.goals
+
+    def cells(name: str, found: OperatingPoint) -> dict[str, str]:
+        point = found.measured
+        recall = with_interval(point.recall) if point else NOT_REACHED
+        row = {"algorithm": name, f"{measured_on(run)} (95% interval)": recall}
+        if summary.slices:
+            row[f"its {summary.sliced_recall} across slices"] = _across_slices(summary, point)
+        if found.projection:
+            row[f"projection to {goals.target_vcpus} vCPUs"] = _projected(found.projection)
+        return row
+
+    rows = [cells(name, found) for name, found in summary.operating.items()]
     title = f"Operating point: best {recall_name(run)} at {goals.target_qps:,.0f} QPS in batch mode"
     bound = f", with p99 within {goals.p99:g} ms under paced load" if goals.p99 else ""
-    return Table(title + bound, header, rows)
+    return Table(title + bound, list(rows[0]), [list(row.values()) for row in rows])
 
 
 def _paced_table(points: list[Point], run: Run) -> Table:
@@ -71,28 +94,26 @@ def _paced_table(points: list[Point], run: Run) -> Table:
     return Table(f"Latency in ms from the scheduled time; {mode_name('paced', run)}", header, rows)
 
 
-def _speed(point: Point | None) -> str:
-    if not point:
-        return NOT_REACHED
+def _speed(point: Point) -> str:
     qps = point.timing.qps
     spread = f"{qps.low / qps.value - 1:+.0%} {qps.high / qps.value - 1:+.0%}"
     return f"{speed(qps.value)} ({spread})"
 
 
-def _recall(summary: Summary, point: Point | None) -> str:
+def _across_slices(summary: Summary, point: Point | None) -> str:
     if not point:
         return NOT_REACHED
     sliced = summary.slices.get(point.answers.id)
-    return recall_cell(sliced) if sliced else with_interval(point.recall)
+    return recall_cell(sliced) if sliced else "not stored"
 
 
 def _slice_table(summary: Summary) -> Table:
     run, (mode, curves) = summary.experiment.run, next(iter(summary.fastest.items()))
     return Table(
-        f"{recall_name(run)} across slices, at the {mode} settings whose QPS follows",
+        f"{summary.sliced_recall} across slices, at the {mode} settings whose QPS follows",
         ["algorithm", *(f"mean >= {level:g}" for level in run.goals.levels)],
         [
-            [name, *(_recall(summary, p) for p in levels.values())]
+            [name, *(_across_slices(summary, p) for p in levels.values())]
             for name, levels in curves.items()
         ],
     )

@@ -5,14 +5,13 @@ from typing import Any
 
 import msgspec
 import yaml
-from humanfriendly import format_size
 from numpy.typing import NDArray
 
 from annmark.model import Corpus, Estimate, Failure, Mode, Params, Strategy, Task, curve_name, label
 from annmark.report.page import Highlight, Section, Table, Verbatim
 from annmark.report.rows import failures_json
 from annmark.report.slices import with_interval
-from annmark.report.wording import failure_alerts, matching_words, share
+from annmark.report.wording import failure_alerts, matching_words, megabytes, share, speed
 
 
 @dataclass(frozen=True)
@@ -120,7 +119,7 @@ def _verdict(tuning: Tuning) -> str:
     first = tuning.picks[0]
     what = (
         f"{label(first.curve, first.build, first.search)}: recall@{tuning.task.k} "
-        f"{share(first.recall.value)} at {first.qps.value:,.0f} QPS"
+        f"{share(first.recall.value)} at {speed(first.qps.value)} QPS"
     )
     if first.misses:
         return f"Not reached ({', '.join(first.misses)}). The closest is {what}"
@@ -132,17 +131,17 @@ def _finalists_table(tuning: Tuning) -> Table:
     rows = [
         [
             pick.curve,
-            label("", pick.search),
+            label("", pick.build, pick.search),
             *(with_interval(pick.metrics[name]) for name in names),
-            f"{pick.qps.value:,.0f}",
+            speed(pick.qps.value),
             "" if pick.p99 is None else f"{pick.p99:,.3f}",
-            format_size(pick.memory, binary=True),
+            megabytes(pick.memory),
             f"{pick.build_seconds:,.1f}",
             _standing(pick, tuning),
         ]
         for pick in tuning.picks
     ]
-    header = ["algorithm", "search", *names, "QPS", "p99 ms", "memory", "build s", "standing"]
+    header = ["algorithm", "parameters", *names, "QPS", "p99 ms", "memory", "build s", "standing"]
     exact = "".join(f"; exact search has {n} {share(tuning.exact[n].value)}" for n in names[1:])
     return Table(f"The finalists on the held-out queries (95% interval){exact}", header, rows)
 

@@ -76,11 +76,8 @@ def mode_name(mode: Mode, run: Run) -> str:
 
 
 def configuration(point: Point) -> str:
-    return (
-        f"{label('', point.build.recipe.params)}; {label('', point.answers.setting.search)}".strip(
-            "; "
-        )
-    )
+    parts = (point.build.recipe.params, point.answers.setting.search)
+    return "; ".join(label("", params) for params in parts if params)
 
 
 def failure_words(failure: Failure) -> str:
@@ -134,7 +131,11 @@ def setup(run: Run) -> str:
     )
 
 
-def share(value: float) -> str:
-    """Three decimals, or as many as it takes not to round up to 1."""
+def share(value: float, under: float = 1) -> str:
+    """Three decimals, or as many as it takes not to round up to a level that was missed."""
     texts = (f"{value:.{decimals}f}" for decimals in range(3, 12))
-    return next((text for text in texts if text.startswith("0")), "1.000")
+    return next((text for text in texts if float(text) < under), f"{value:.3f}")
+
+
+def megabytes(count: int) -> str:
+    return f"{count / 1e6:,.1f} MB"
