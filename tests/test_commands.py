@@ -78,6 +78,7 @@ def test_plot_takes_ann_benchmarks_flags_and_leaves_results_alone(
         (("run", "--dataset", "demo", "-k", 0), "k"),
         (("run", "--threads", 10_000), "CPUs may be used"),
         (("plot",), "holds no results"),
+        (("compare", "exact", "exact", "--level", 95), "such as 0.95 or 95%"),
     ],
 )
 def test_bad_input_exits_2_and_names_the_cause(cli, arguments, cause):

@@ -11,7 +11,7 @@ def command(
     catalog: options.Catalogs = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check that adapters answer correctly, each in its own environment."""
+    """Check that adapters answer correctly."""
     import msgspec
 
     from annmark.studies.contract import check

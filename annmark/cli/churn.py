@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from annmark.cli import options
-from annmark.cli.options import given
+from annmark.cli.options import given, share_option
 from annmark.cli.printing import check_page_or_picture, present
 
 
@@ -12,14 +12,17 @@ def command(
     dataset: options.DatasetName = None,
     algorithm: options.AlgorithmWords = "hnswlib",
     scenario: Annotated[
-        str | None, Option(help="deletion (the default), drift:COLUMN or window:COLUMN.")
+        str | None,
+        Option(metavar="NAME", help="deletion (the default), drift:COLUMN or window:COLUMN."),
     ] = None,
-    steps: Annotated[int | None, Option(help="Of the scenario. Default: 10.")] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="Of the scenario. Default: 10.")] = None,
     share: Annotated[
-        float | None, Option(help="Of the rows that leave (0.8) or arrive (0.5).")
+        float | None, share_option(help="Of the rows that leave (0.8) or arrive (0.5).")
     ] = None,
-    runbook: Annotated[Path | None, Option(help="A big-ann runbook to replay instead.")] = None,
-    entry: Annotated[str | None, Option(help="The runbook's top-level key.")] = None,
+    runbook: Annotated[
+        Path | None, Option(metavar="FILE", help="A big-ann runbook to replay instead.")
+    ] = None,
+    entry: Annotated[str | None, Option(metavar="KEY", help="The runbook's top-level key.")] = None,
     fit: Annotated[bool, Option("--fit", help="Scale the runbook to the dataset.")] = False,
     k: options.K = None,
     slices: options.Slices = None,
@@ -33,10 +36,7 @@ def command(
     isolation: options.IsolationWish = None,
     as_json: options.Json = False,
 ) -> None:
-    """Replay inserts and deletes, and tell how the index decays beside a fresh one.
-
-    By default it samples 1,000 queries.
-    """
+    """Measure how an index decays under inserts and deletes. Samples 1,000 queries by default."""
     from annmark.report.churn import churn_json, churn_sections
     from annmark.studies.churn import churn
 

@@ -9,30 +9,44 @@ from annmark.cli.printing import print_json, print_sections, write_page_or_pictu
 
 
 def command(
-    qrels: Annotated[Path, Argument(help="Relevance labels: TREC, TSV, CSV, JSON or Parquet.")],
-    run: Annotated[Path, Argument(help="The documents that were retrieved, in any of those.")],
-    other_run: Annotated[Path | None, Argument(help="A second run, to compare.")] = None,
+    qrels: Annotated[
+        Path, Argument(metavar="QRELS", help="Relevance labels: TREC, TSV, CSV, JSON or Parquet.")
+    ],
+    run: Annotated[
+        Path, Argument(metavar="RUN", help="The documents that were retrieved, in any of those.")
+    ],
+    other_run: Annotated[
+        Path | None, Argument(metavar="OTHER_RUN", help="A second run, to compare.")
+    ] = None,
     k: Annotated[
         list[int] | None, k_option("What the generator reads; repeats. Default: 10.")
     ] = None,
-    first_stage: Annotated[Path | None, Option(help="The run before reranking.")] = None,
+    first_stage: Annotated[
+        Path | None, Option(metavar="FILE", help="The run before reranking.")
+    ] = None,
     first_stage_k: Annotated[
-        int | None, Option(min=1, help="How much of it was reranked. Default: all.")
+        int | None, Option(metavar="K", min=1, help="How much of it was reranked. Default: all.")
     ] = None,
     questions: Annotated[
-        Path | None, Option(help="A table of questions, perhaps with a column `answerable`.")
+        Path | None,
+        Option(metavar="FILE", help="A table of questions, perhaps with a column `answerable`."),
     ] = None,
     slices: Annotated[
         list[str] | None, Option("--slice", metavar="COLUMN", help="Of --questions; repeats.")
     ] = None,
     answers: Annotated[
-        Path | None, Option(help="A table with the system's `answer` or `refused`.")
+        Path | None, Option(metavar="FILE", help="A table with the system's `answer` or `refused`.")
     ] = None,
     refusal: Annotated[
-        list[str] | None, Option(help="A phrase that marks an answer as a refusal; repeats.")
+        list[str] | None,
+        Option(metavar="PHRASE", help="A phrase that marks an answer as a refusal; repeats."),
     ] = None,
-    other_labels: Annotated[Path | None, Option(help="Second labels, for agreement.")] = None,
-    corpus: Annotated[Path | None, Option(help="Put 50 of its chunks on the page.")] = None,
+    other_labels: Annotated[
+        Path | None, Option(metavar="FILE", help="Second labels, for agreement.")
+    ] = None,
+    corpus: Annotated[
+        Path | None, Option(metavar="FILE", help="Put 50 of its chunks on the page.")
+    ] = None,
     seed: options.Seed = None,
     keep_unanswerable: Annotated[
         bool, Option("--keep-unanswerable", help="Score them 0 in the means, as trec_eval does.")

@@ -9,8 +9,8 @@ from annmark.cli.printing import print_json, print_written
 
 
 def command(
-    output: Annotated[Path, output_option("A .csv, .json or .parquet file.")],
     results: options.Results = RESULTS,
+    output: Annotated[Path, output_option("A .csv, .json or .parquet file.")] = Path("points.csv"),
     dataset: options.OnlyDataset = None,
     k: options.OnlyK = None,
     superseded: Annotated[

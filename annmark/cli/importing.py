@@ -12,18 +12,29 @@ if TYPE_CHECKING:
 
 
 def command(
-    vectors: Annotated[Path, Argument(help="A file of vectors, or a folder of Parquet files.")],
+    vectors: Annotated[
+        Path, Argument(metavar="VECTORS", help="A file of vectors, or a folder of Parquet files.")
+    ],
     output: Annotated[Path, output_option("The .hdf5 file to write.")],
     metric: options.MetricName = None,
-    queries: Annotated[Path | None, Option(help="Query vectors, in any of the formats.")] = None,
-    truth: Annotated[Path | None, Option(help="Neighbours to check against the exact.")] = None,
+    queries: Annotated[
+        Path | None, Option(metavar="FILE", help="Query vectors, in any of the formats.")
+    ] = None,
+    truth: Annotated[
+        Path | None, Option(metavar="FILE", help="Neighbours to check against the exact.")
+    ] = None,
     attributes: options.Attributes = None,
-    query_attributes: Annotated[Path | None, Option(help="The same, for the queries.")] = None,
-    qrels: Annotated[Path | None, Option(help="Relevance labels, by your own ids.")] = None,
+    query_attributes: Annotated[
+        Path | None, Option(metavar="FILE", help="The same, for the queries.")
+    ] = None,
+    qrels: Annotated[
+        Path | None, Option(metavar="FILE", help="Relevance labels, by your own ids.")
+    ] = None,
     id_column: options.IdColumn = None,
     vector_column: options.VectorColumn = None,
     hold_out: Annotated[
-        int | None, Option(min=1, help="Rows to take as queries: a tenth, at most 10,000.")
+        int | None,
+        Option(metavar="N", min=1, help="Rows to take as queries: a tenth, at most 10,000."),
     ] = None,
     seed: options.Seed = None,
     in_place: Annotated[

@@ -12,7 +12,10 @@ def command(
     algorithms: options.AlgorithmArguments = None,
     isolation: options.IsolationWish = None,
     base_image: Annotated[
-        str | None, Option(help="Build the images from this one. Default: python:3.11-bookworm.")
+        str | None,
+        Option(
+            metavar="NAME", help="Build the images from this one. Default: python:3.11-bookworm."
+        ),
     ] = None,
     catalog: options.Catalogs = None,
     as_json: options.Json = False,

@@ -1,9 +1,11 @@
 """The options that several commands share. One that is left out is None: see `given`."""
 
+import math
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 RESULTS = Path("results")
 NO_LIMIT = -1
@@ -27,6 +29,20 @@ def dataset_option(help: str) -> Any:
     return Option("--dataset", metavar="NAME|FILE", help=help)
 
 
+def share_option(*names: str, help: str) -> Any:
+    return Option(*names, parser=_share, metavar="SHARE", help=help)
+
+
+def _share(text: str) -> float:
+    try:
+        value = float(Decimal(text[:-1]) / 100) if text.endswith("%") else float(text)
+    except (ValueError, ArithmeticError):
+        value = math.nan
+    if not 0 <= value <= 1:
+        raise BadParameter(f"{text} is no share; give one from 0 to 1, such as 0.95 or 95%")
+    return value
+
+
 # What is searched
 DatasetName = Annotated[str | None, dataset_option("A catalog name or a file. Default: demo.")]
 K = Annotated[int | None, k_option("Neighbours for each query. Default: 10.")]
@@ -43,7 +59,9 @@ FiltersFile = Annotated[
 ]
 
 # What searches it
-AlgorithmArguments = Annotated[list[str] | None, Argument(help="Default: all that can run here.")]
+AlgorithmArguments = Annotated[
+    list[str] | None, Argument(metavar="ALGORITHM", help="Default: all that can run here.")
+]
 Algorithms = Annotated[
     list[str] | None,
     Option("--algorithm", metavar="NAME", help="One to measure; repeats. Default: all that suit."),

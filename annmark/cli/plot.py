@@ -20,10 +20,14 @@ def command(
         Literal["serial", "batch", "paced"] | None, Option(help="Only this mode.")
     ] = None,
     batch: options.Batch = False,
-    x: Annotated[str, Option("-x", "--x-axis", help=AXES)] = "recall",
-    y: Annotated[str, Option("-y", "--y-axis", help=AXES)] = "qps",
-    x_scale: Annotated[str, Option("-X", "--x-scale", help=SCALES)] = "linear",
-    y_scale: Annotated[str, Option("-Y", "--y-scale", help=SCALES)] = "log",
+    x: Annotated[str, Option("-x", "--x-axis", metavar="AXIS", help=AXES)] = "recall",
+    y: Annotated[
+        str, Option("-y", "--y-axis", metavar="AXIS", help="The same choices as -x.")
+    ] = "qps",
+    x_scale: Annotated[str, Option("-X", "--x-scale", metavar="SCALE", help=SCALES)] = "linear",
+    y_scale: Annotated[
+        str, Option("-Y", "--y-scale", metavar="SCALE", help="The same choices as -X.")
+    ] = "log",
     raw: Annotated[bool, Option("--raw", help="Show dominated points at full strength.")] = False,
     as_json: options.Json = False,
     recompute: options.Recompute = False,

@@ -14,7 +14,9 @@ from annmark.cli.printing import (
 
 
 def command(
-    answers: Annotated[Path, Argument(help="Ids: .npy, .ivecs, .ibin, Parquet or JSON Lines.")],
+    answers: Annotated[
+        Path, Argument(metavar="ANSWERS", help="Ids: .npy, .ivecs, .ibin, Parquet or JSON Lines.")
+    ],
     dataset: Annotated[str, dataset_option("A catalog name or a file.")],
     k: options.K = None,
     slices: options.Slices = None,

@@ -19,18 +19,26 @@ def command(
     algorithm: options.AlgorithmWords = "hnswlib",
     route: Annotated[
         list[str] | None,
-        Option(help="all (the default), newest:N, nearest:N or adaptive:N; repeats."),
+        Option(
+            metavar="ROUTE", help="all (the default), newest:N, nearest:N or adaptive:N; repeats."
+        ),
     ] = None,
     k: options.K = None,
     local_k: Annotated[
-        list[int] | None, Option(help="What each shard returns, k by default; repeats.")
+        list[int] | None,
+        Option(metavar="K", help="What each shard returns, k by default; repeats."),
     ] = None,
     slices: options.Slices = None,
     strata: options.Strata = None,
     replay: Annotated[
-        str | None, Option(help="The effort for the merge debt, such as ef=400. Default: exact.")
+        str | None,
+        Option(
+            metavar="WORDS", help="The effort for the merge debt, such as ef=400. Default: exact."
+        ),
     ] = None,
-    replay_depth: Annotated[int | None, Option(help="Its depth. Default: 4 x k.")] = None,
+    replay_depth: Annotated[
+        int | None, Option(metavar="N", help="Its depth. Default: 4 x k.")
+    ] = None,
     queries: options.Queries = None,
     metric: options.MetricName = None,
     threads: options.Threads = None,
@@ -41,7 +49,7 @@ def command(
     isolation: options.IsolationWish = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure recall across shards, and say where each lost neighbour went."""
+    """Measure recall across shards, and where it is lost."""
     from annmark.report.shards import shards_json, shards_sections
     from annmark.studies.shards import shards
 

@@ -9,8 +9,8 @@ from annmark.cli.printing import print_json, print_written
 
 
 def command(
-    base: Annotated[Path, Argument(help="The vectors to search.")],
-    queries: Annotated[Path, Argument(help="The vectors to search for.")],
+    base: Annotated[Path, Argument(metavar="BASE", help="The vectors to search.")],
+    queries: Annotated[Path, Argument(metavar="QUERIES", help="The vectors to search for.")],
     metric: Annotated[str, options.METRIC],
     output: Annotated[Path, output_option("A .npy, .ivecs or .ibin file.")],
     k: options.K = None,

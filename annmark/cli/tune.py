@@ -1,28 +1,21 @@
 from typing import Annotated
 
-from typer import BadParameter, Exit, Option
+from typer import Exit, Option
 
 from annmark.cli import options
-from annmark.cli.options import given
+from annmark.cli.options import given, share_option
 from annmark.cli.printing import present
-
-
-def _share(text: str) -> float:
-    try:
-        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError as error:
-        raise BadParameter("give a share, as in 0.01 or 1%") from error
 
 
 def command(
     dataset: options.DatasetName = None,
-    recall: Annotated[
-        float | None, Option(parser=_share, metavar="SHARE", help="The most QPS at this recall.")
+    recall: Annotated[float | None, share_option(help="The most QPS at this recall.")] = None,
+    qps: Annotated[
+        float | None, Option(metavar="QPS", help="The best recall at this throughput.")
     ] = None,
-    qps: Annotated[float | None, Option(help="The best recall at this throughput.")] = None,
     ndcg_within: Annotated[
         float | None,
-        Option(parser=_share, metavar="SHARE", help="The most QPS within, say, 1% of exact nDCG."),
+        share_option(help="The most QPS within, say, 1% of exact nDCG."),
     ] = None,
     algorithm: options.Algorithms = None,
     k: options.K = None,
@@ -31,8 +24,12 @@ def command(
     filters: options.FiltersFile = None,
     strategy: options.Strategies = None,
     mode: options.TimedMode = None,
-    max_memory: Annotated[str | None, Option(help="What the index may hold, such as 8GB.")] = None,
-    max_build_time: Annotated[str | None, Option(help="Such as 10m.")] = None,
+    max_memory: Annotated[
+        str | None, Option(metavar="SIZE", help="What the index may hold, such as 8GB.")
+    ] = None,
+    max_build_time: Annotated[
+        str | None, Option(metavar="TIME", help="A limit on one build, such as 10m.")
+    ] = None,
     p99: Annotated[float | None, Option(metavar="MS", help="A limit on serial latency.")] = None,
     budget: options.Budget = None,
     queries: options.Queries = None,
@@ -44,7 +41,10 @@ def command(
     isolation: options.IsolationWish = None,
     as_json: options.Json = False,
 ) -> None:
-    """Choose an index configuration for a corpus. Exits 1 if the target is out of reach."""
+    """Choose an index configuration for a corpus.
+
+    Give one of --recall, --qps and --ndcg-within. Exits 1 if it is out of reach.
+    """
     from annmark.report.tuning import tuning_section
     from annmark.studies.tune import tune
 

@@ -9,13 +9,17 @@ from annmark.cli.printing import present
 
 
 def command(
-    claim: Annotated[str, Argument(help="A claim's YAML file, or its name in configs/claims/.")],
+    claim: Annotated[
+        str, Argument(metavar="CLAIM", help="A claim's YAML file, or its name in configs/claims/.")
+    ],
     dataset: Annotated[str | None, dataset_option("Ask whether it holds on this data.")] = None,
     metric: options.MetricName = None,
     where: options.Where = None,
     filters: options.FiltersFile = None,
     budget: options.Budget = None,
-    builds: Annotated[int | None, Option(help="Builds of each. Default: the claim's.")] = None,
+    builds: Annotated[
+        int | None, Option(metavar="N", help="Builds of each. Default: the claim's.")
+    ] = None,
     queries: options.Queries = None,
     rounds: options.Rounds = None,
     threads: options.Threads = None,
