@@ -79,8 +79,7 @@ def _draw_chart(panel: Axes, chart: Chart) -> None:
             panel.autoscale_view()
             limit(0)
     if sum(map(len, chart.categories("x"))) > TITLE_WIDTH // 2:
-        for name in panel.get_xticklabels():
-            name.set(rotation=45, ha="right", rotation_mode="anchor")
+        panel.tick_params("x", labelrotation=90)
     if entries:
         names = [textwrap.fill(name, 24) for name, _ in entries]
         lines = [line for _, line in entries]

@@ -107,7 +107,7 @@ def tuning_section(tuning: Tuning) -> Section:
         ],
         alerts=failure_alerts(tuning.failures),
         highlights=[Highlight("Verdict", _verdict(tuning))],
-        tables=[_finalists_table(tuning)] if tuning.picks else [],
+        tables=[_finalists_table(tuning), _index_table(tuning)] if tuning.picks else [],
         blocks=blocks,
         notes=tuning.notes,
     )
@@ -131,19 +131,24 @@ def _finalists_table(tuning: Tuning) -> Table:
     rows = [
         [
             pick.curve,
-            label("", pick.build, pick.search),
             *(with_interval(pick.metrics[name]) for name in names),
             speed(pick.qps.value),
             "" if pick.p99 is None else f"{pick.p99:,.3f}",
-            megabytes(pick.memory),
-            f"{pick.build_seconds:,.1f}",
             _standing(pick, tuning),
         ]
         for pick in tuning.picks
     ]
-    header = ["algorithm", "parameters", *names, "QPS", "p99 ms", "memory", "build s", "standing"]
+    header = ["algorithm", *names, "QPS", "p99 ms", "standing"]
     exact = "".join(f"; exact search has {n} {share(tuning.exact[n].value)}" for n in names[1:])
     return Table(f"The finalists on the held-out queries (95% interval){exact}", header, rows)
+
+
+def _index_table(tuning: Tuning) -> Table:
+    rows = [
+        [p.curve, megabytes(p.memory), f"{p.build_seconds:,.1f}", label("", p.build, p.search)]
+        for p in tuning.picks
+    ]
+    return Table("Their indexes", ["algorithm", "memory", "build s", "parameters"], rows)
 
 
 def _standing(pick: Pick, tuning: Tuning) -> str:
