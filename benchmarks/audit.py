@@ -14,6 +14,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +25,14 @@ from annmark.data.checks import checked_dataset
 from annmark.data.slicing import make_slicing
 from annmark.exact import nearest
 from annmark.measure.workloads import Scored, make_workload
-from annmark.metrics.decay import diagnose
-from annmark.metrics.objective import judge
-from annmark.metrics.slices import Groups, break_down
+from annmark.metrics.costs import break_down_cost
+from annmark.metrics.decay import diagnose, diagnose_ageing
+from annmark.metrics.objective import alpha_for, judge
+from annmark.metrics.slices import Groups, break_down, break_down_change
 from annmark.studies.score import summarise
 
-K, SAMPLE, LOGGED, NIGHTS = 10, 500, 10_000, 30
+K, SAMPLE, LOGGED, NIGHTS, QUERIES = 10, 500, 10_000, 30, 1000
+TENANTS = (0.5, 0.28, 0.2, 0.02)
 TODAY, DAY = np.datetime64("2025-01-01", "s"), 86_400
 # A process that loads the libraries and makes the pass. Less a warm pass, that is the start-up.
 COLD_PASS = f"""
@@ -100,22 +103,39 @@ def speed(options):
     )
 
 
-def night(rng, recall):
+def night(rng, number, recall):
     """Each query has its own difficulty; one tenant and one age are rare."""
-    tenant = rng.choice(4, SAMPLE, p=[0.5, 0.28, 0.2, 0.02])
+    tenant = rng.choice(4, SAMPLE, p=TENANTS)
     age = rng.binomial(2, rng.beta(0.3, 2, (SAMPLE, 1)), (SAMPLE, K))
-    mean = np.broadcast_to(recall(tenant), SAMPLE)
+    mean = np.broadcast_to(recall(number, tenant), SAMPLE)
     hits = rng.random((SAMPLE, K)) < rng.beta(3 * mean, 3 * (1 - mean))[:, None]
-    return break_down(hits, [Groups.of("tenant", "abcd", tenant), Groups.of("age", "xyz", age)])
+    groups = [Groups.of("tenant", "abcd", tenant), Groups.of("age", "xyz", age)]
+    return break_down(hits, groups, alpha=alpha_for(number + 1))
+
+
+def latencies(rng):
+    """Widely spread, with one in a hundred stalled."""
+    costs = rng.lognormal(0, 0.8, SAMPLE) * np.where(rng.random(SAMPLE) < 0.01, 30, 1)
+    return break_down_cost(costs, [Groups.of("tenant", "abcd", rng.choice(4, SAMPLE, p=TENANTS))])
+
+
+def churn_alarms(rng, steps, luck):
+    """On an index as good as a fresh one. A build's `luck` in recall falls on all queries alike."""
+    ease = rng.beta(6, 1.5, (QUERIES, 1))
+    groups = [Groups.of("tenant", "abcd", rng.choice(4, QUERIES, p=TENANTS))]
+    aged, *fresh = (rng.random((QUERIES, K)) < ease + own for own in rng.normal(0, luck, steps + 1))
+    recalls = [break_down_change(aged, rebuilt, groups) for rebuilt in [aged, *fresh]]
+    ratios = (rng.lognormal(rng.normal(0, 0.1), 0.2, QUERIES) for _ in recalls)
+    return bool(diagnose_ageing(recalls, [break_down_cost(own, groups) for own in ratios]))
 
 
 def alarms(options):
     rng = np.random.default_rng(0)
 
     def history(recall):
-        return [night(rng, partial(recall, number)) for number in range(NIGHTS)]
+        return [night(rng, number, recall) for number in range(NIGHTS)]
 
-    for level in (0.9, 0.95, 0.999):
+    for level in (0.88, 0.9, 0.999):
         counts = Counter()
         for _ in range(options.runs):
             nights = history(lambda *_, level=level: level)
@@ -124,6 +144,12 @@ def alarms(options):
             counts["objective missed on the last"] += missed[-1]
             counts["on any"] += any(missed)
         print(f"steady at {level}, objective 0.9, of {options.runs} histories: {dict(counts)}")
+    steady = ([latencies(rng) for _ in range(NIGHTS)] for _ in range(options.runs))
+    count = sum(any(diagnose([], own[: n + 1]) for n in range(NIGHTS)) for own in steady)
+    print(f"steady latencies: decay on any night in {count}")
+    for steps, luck in product((2, 10), (0.005, 0.01)):
+        count = sum(churn_alarms(rng, steps, luck) for _ in range(options.runs))
+        print(f"churn without decay, {steps} steps, builds varying by {luck}: decay in {count}")
     planted = {
         "gradual, 0.95 to 0.88": lambda number, _: 0.95 - 0.07 * number / (NIGHTS - 1),
         "step of 0.2 in tenant c": lambda number, t: 0.95 - 0.2 * (number >= 18) * (t == 2),

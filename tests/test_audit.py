@@ -95,6 +95,47 @@ def test_deleted_documents_are_misses_unless_excused(files):
     assert recall(*files, excuse_deleted=True) == 1
 
 
+def write_filtered(files, leaky=False, **changes):
+    """Each query finds the nearest documents of its time and its tenant; tenant 4 has none."""
+    write_corpus(files[0], tenant=np.arange(1000) % 4)
+    queries, tenant = clustered(100, seed=1), np.arange(100) % 5
+    times = ADDED[np.arange(100) * 9 + 10]
+    far = np.square(queries[:, None] - BASE).sum(axis=2)
+    foreign = np.arange(1000) % 4 != tenant[:, None]
+    far[(times[:, None] < ADDED) | (foreign & (not leaky))] = np.inf
+    ids = [NAMES[own.argsort()[: min(10, np.isfinite(own).sum())]].tolist() for own in far]
+    columns = {"vector": list(queries), "ids": ids, "time": times, "tenant": tenant}
+    pq.write_table(pa.table(columns | changes), files[1])
+
+
+def test_filtered_queries_are_scored_among_the_matches_of_their_time(files, tmp_path):
+    write_filtered(files)
+    found = audit(*files, where="tenant = query.tenant", slices=["query:tenant"]).score
+    assert (found.metrics["recall@10"].value, found.task.queries) == (1, 80)
+    assert (found.faults.missing, found.faults.leaked) == (0, 0)
+    (tmp_path / "each.sql").write_text("".join(f"tenant = {n % 5}\n" for n in range(100)))
+    assert recall(*files, filters=tmp_path / "each.sql", sample=40) == 1
+    assert recall(*files, where="true") < 0.4
+
+    write_filtered(files, leaky=True)
+    found = audit(*files, where="tenant = query.tenant")
+    assert found.score.faults.leaked > 400 and found.score.metrics["recall@10"].value < 0.4
+    assert recall(*files) == 1
+
+
+def test_filters_that_go_untold_are_refused(files):
+    write_filtered(files)
+    with pytest.raises(InputError, match=r"--where 'tenant = query\.tenant'"):
+        audit(*files)
+    write_log(files[1], filter=[None] * 299 + [{"lang": "de"}])
+    with pytest.raises(InputError, match="'filter' holds filters"):
+        audit(*files)
+    assert not files[2].exists()
+    assert recall(*files, where="true") == 1
+    write_log(files[1], where=[""] * 300)
+    assert recall(*files) == 1
+
+
 def test_stratifying_exposes_a_rare_tenant_and_keeps_the_mean(files):
     write_log(files[1], count=1000, lost=(0, 0.3))
     few = audit(*files, sample=30, slices=["tenant"], slo=0.9)

@@ -164,6 +164,14 @@ def test_a_planted_step_asks_for_retraining(kinds, tmp_path):
     assert "retrain" in churn_json(study)["alerts"][0]
 
 
+def test_decay_before_a_runbooks_first_search_is_seen(tmp_path):
+    worn = "def search(self, query, k): return self.exact(query, k)[: 5 if self.removed else k]"
+    runbook = write_runbook(tmp_path, insert(0, 900), delete(0, 300), SEARCH)
+    study = planted(tmp_path, small_dataset(tmp_path), worn, runbook=runbook)
+    assert [reading.step for reading in study.readings] == [0, 3]
+    assert recall_decays(study)
+
+
 def test_a_corpus_that_gets_harder_is_no_decay(kinds, tmp_path):
     short = "def search(self, query, k): return self.exact(query, k)[: 12 - self.size // 400]"
     study = planted(tmp_path, kinds, short, scenario="drift:row", steps=3)
@@ -207,8 +215,8 @@ def test_libraries_take_updates(words, metric, tmp_path):
     runbook = write_runbook(tmp_path, insert(200, 800), *changes, delete(50, 70), SEARCH)
     study = churn(path, words, runbook=runbook, isolation="venv")
     assert not study.failures
-    assert recalls(study)[0] > 0.97
-    assert not any(churn_json(study)["steps"][0]["aged"]["faults"].values())
+    assert recalls(study)[-1] > 0.97
+    assert not any(churn_json(study)["steps"][-1]["aged"]["faults"].values())
 
 
 def test_diskanns_unfilled_places_pass_for_nothing(tmp_path):

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 
-from annmark.metrics.decay import break_down_cost, diagnose
-from annmark.metrics.objective import judge
-from annmark.metrics.slices import Groups, break_down
+from annmark.metrics.costs import break_down_cost
+from annmark.metrics.decay import diagnose, diagnose_ageing
+from annmark.metrics.objective import alpha_for, judge
+from annmark.metrics.slices import Groups, break_down, break_down_change
 from annmark.report.decay import decay_sentence
 
 NIGHTS, QUERIES = 20, 300
+RARE = [0.99, 0.005, 0.005]
 
 
 def history(seed, recall):
@@ -48,6 +50,18 @@ def test_a_steady_index_seldom_alarms_however_often_one_looks():
     assert alarms <= 16
 
 
+def test_a_month_of_audits_on_the_very_objective_seldom_misses_it():
+    rng = np.random.default_rng(0)
+
+    def misses(recall):
+        scores = rng.binomial(10, rng.beta(3 * recall, 3 * (1 - recall), (30, 500))) / 10
+        nights = (break_down(own, alpha=alpha_for(n)) for n, own in enumerate(scores, 1))
+        return any(judge(night, 0.9).below for night in nights)
+
+    assert sum(misses(0.9) for _ in range(100)) <= 8
+    assert all(misses(0.88) for _ in range(10))
+
+
 def test_the_alarm_ends_with_the_cure():
     readings = history(0, lambda night, kind: 0.95 - 0.2 * (6 <= night < 16))
     assert [bool(diagnose(readings[:n])) for n in (6, 7, 16, 17, 20)] == [0, 1, 1, 0, 0]
@@ -69,3 +83,46 @@ def test_a_step_in_the_cost_of_some_queries():
     ]
     (decay,) = diagnose([], costs)
     assert (decay.shape, decay.slices, decay.onset) == ("step", ("kind: c",), 9)
+
+
+def test_the_latencies_of_a_rare_tenant_seldom_alarm():
+    rng, alarms = np.random.default_rng(0), 0
+    for _ in range(40):
+        kinds = (Groups.of("kind", "abc", own) for own in rng.choice(3, (6, 300), p=RARE))
+        costs = [break_down_cost(rng.lognormal(0, 0.8, 300), [own]) for own in kinds]
+        alarms += any(diagnose([], costs[:nights]) for nights in range(7))
+    assert alarms <= 2
+
+
+def ageing(seed, steps, loss, kinds=lambda step, kind: kind):
+    """One aged index against fresh builds, whose luck is shared by all queries."""
+    rng = np.random.default_rng(seed)
+    ease, kind = rng.beta(6, 1.5, (2000, 1)), (np.arange(2000) % 50 == 0).astype(int)
+    aged, *fresh = (rng.random((2000, 10)) < ease + rng.normal(0, 0.005) for _ in range(steps + 1))
+    return [
+        break_down_change(
+            aged & (rng.random(aged.shape) >= np.reshape(loss(step, kind), (-1, 1))),
+            rebuilt,
+            [Groups.of("kind", "ab", kinds(step, kind))],
+        )
+        for step, rebuilt in enumerate([aged, *fresh])
+    ]
+
+
+def test_an_index_as_good_as_a_fresh_one_seldom_seems_aged():
+    runs = (ageing(seed, 1 + seed % 5, lambda step, kind: 0) for seed in range(100))
+    assert sum(bool(diagnose_ageing(changes, [])) for changes in runs) <= 2
+
+
+def test_a_decay_that_ended_is_still_told():
+    (decay,) = diagnose_ageing(ageing(0, 6, lambda step, kind: 0.1 * (step in (2, 3))), [])
+    assert (decay.onset, decay.ended) == (2, 4)
+    assert "no longer shows at 4" in decay_sentence(decay, range(7))
+
+
+def test_a_few_newcomers_that_are_bad_from_the_start():
+    changes = ageing(
+        0, 5, lambda step, kind: 0.5 * kind * (step > 0), lambda step, kind: kind * (step > 0)
+    )
+    (decay,) = diagnose_ageing(changes, [])
+    assert (decay.series, decay.confined, decay.onset) == ("kind: b", True, 1)

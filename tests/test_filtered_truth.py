@@ -23,6 +23,7 @@ from annmark.exact import nearest_among
 from annmark.measure import truth
 from annmark.model import InputError
 from annmark.studies.importing import import_dataset
+from annmark.studies.score import score
 
 BASE, QUERIES = clustered(600), clustered(40, seed=1)
 BASE_TAGS = np.random.default_rng(0).random((600, 8)) < 0.5 ** np.arange(1, 9)
@@ -126,6 +127,7 @@ def test_a_hosted_set_brings_its_filters(hosted, files):
     filters = from_dataset(hosted)
     assert {0, 600} < set(filters.counts)
     np.testing.assert_array_equal(truth.exact_truth(hosted, 11, filters=filters).ids, true_ids(11))
+    assert score(true_ids(10), "tagged", catalogs=[files]).metrics["recall@10"].value == 1
 
 
 @pytest.mark.parametrize("masks", [True, np.roll(ALLOWED, 1, axis=0)])

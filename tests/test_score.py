@@ -128,6 +128,15 @@ def test_strata_by_weight_and_by_draw(dataset):
     assert [part.queries for part in drawn.values()] == [10, 10]
 
 
+def test_a_draw_keeps_the_strata_that_it_was_drawn_from(dataset):
+    hardest = score(ANSWERS, dataset, slices=["era"], strata="difficulty=0,0,0,1").breakdown
+    drawn = score(ANSWERS, dataset, slices=["era"], strata="difficulty=0,0,0,1", draw=30).breakdown
+    assert drawn.overall.queries == hardest.overall.queries == 30
+    for name, part in hardest.named().items():
+        assert drawn.named()[name].estimate.value == pytest.approx(part.estimate.value)
+        assert drawn.named()[name].neighbours == part.neighbours
+
+
 def test_the_command_leads_with_the_worst_slice(dataset, cli, tmp_path):
     np.save(tmp_path / "a.npy", ANSWERS)
     asked = ("score", "a.npy", "--dataset", dataset, "--slice", "era", "--slice", "difficulty")
@@ -152,3 +161,24 @@ def test_a_data_frames_ids_are_read_and_a_lost_rank_is_refused(dataset, tmp_path
         scored(1, ".5")
     with pytest.raises(InputError, match=r"row 0 .* no rank"):
         scored("")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "".join(f"q{n},7,8\n" for n in range(120)), "or name the queries"),
+        ("a.csv", ",0,1\n" + "".join(f"{n},7,8\n" for n in range(120)), "or name the queries"),
+        ("a.csv", "qid,docid,score\n0,1,.1\n0,2,.9\n", "'score'.*best first"),
+        ("a.csv", "qid,docid,bm25\n0,1,1\n0,2,9\n0,3,5\n", "'bm25'.*best first"),
+        (
+            "a.jsonl",
+            lines({"q": f"q{n}", "ids": ids} for n, ids in BACKWARDS),
+            "'q'.*order",
+        ),
+    ],
+    ids=range(5),
+)
+def test_no_order_is_guessed(dataset, tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        score(tmp_path / name, dataset)

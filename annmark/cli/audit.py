@@ -18,6 +18,8 @@ def command(
     log: Annotated[Path, Argument(help="A table of queries: vector, ids and time.")],
     metric: options.MetricName = None,
     k: options.K = None,
+    where: options.Where = None,
+    filters: options.FiltersFile = None,
     history: Annotated[
         Path, Option(metavar="DIR", help="Holds this index's audits, and their page.")
     ] = Path("audits"),
@@ -73,6 +75,8 @@ def command(
         attributes=attributes,
         columns=columns,
         ids=ids,
+        where=where,
+        filters=filters,
         sample=sample,
         stratify=stratify,
         strata=strata,

@@ -5,24 +5,26 @@ alarms allowed are shared among series and moments, and among all the lengths th
 ever have, so that one may look after every reading.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Literal
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from annmark.metrics.slices import Breakdown, Groups, Slice, Split
+from annmark.metrics.costs import Z95
+from annmark.metrics.slices import Breakdown, Slice, Split
 from annmark.model import Estimate, Frozen
 
 Signal = Literal["recall", "cost"]
 Shape = Literal["gradual", "step", "unclear"]
 
 FALSE_ALARMS = 0.025  # an audit's objective has the other half of 5%
-Z95 = 1.96
 LEAST_FALL = {"recall": 0.01, "cost": float(np.log(1.25))}
 COST_NOISE = 0.1  # between readings, which no spread over queries reveals
+BUILD_NOISE = 0.005  # likewise, in recall, between fresh builds
 CLEAR = 3.0  # standard errors, for describing a fall that is already established
 RECOVERY = 4.0
 SHAPE_MARGIN = 4.0  # in chi-squared
@@ -39,41 +41,45 @@ class Decay(Frozen, frozen=True):
     series: str | None  # the slice that shows it best; None for the mean
     before: float  # that series' fitted levels
     after: float
+    ended: int | None = None  # the number of the reading from which it no longer shows
 
 
-def diagnose(recalls: Sequence[Breakdown], costs: Sequence[Breakdown] = ()) -> list[Decay]:
+def diagnose(
+    recalls: Sequence[Breakdown], costs: Sequence[Breakdown] = (), recall_noise: float = 1e-6
+) -> list[Decay]:
     """The decay of recall and of cost, if any, in evenly spaced readings, oldest first.
 
     Costs come from `break_down_cost`. A series that has credibly recovered starts afresh there.
     """
     alpha = FALSE_ALARMS / (2 if costs else 1)
     found = [
-        _diagnose("recall", recalls, alpha, lambda level: level),
-        _diagnose("cost", costs, alpha, lambda level: float(np.exp(-level))),
+        _diagnose("recall", recalls, alpha, recall_noise),
+        _diagnose("cost", costs, alpha, COST_NOISE),
     ]
     return [decay for decay in found if decay]
 
 
-def break_down_cost(
-    costs: NDArray, groups: Sequence[Groups] = (), weights: NDArray | None = None
-) -> Breakdown:
-    """From a positive cost for each query, such as seconds, or a single figure for them all."""
-    costs = np.atleast_1d(np.asarray(costs, np.float64))
-    weight = np.ones(len(costs)) if weights is None else weights
+def diagnose_ageing(recalls: Sequence[Breakdown], costs: Sequence[Breakdown]) -> list[Decay]:
+    """As `diagnose`, for an index against fresh ones, from its first build on.
 
-    def describe(label: str, sizes: NDArray) -> Slice:
-        shares = sizes * weight / (sizes @ weight)
-        mean = float(shares @ costs)
-        margin = float(np.exp(Z95 * np.linalg.norm(shares * (costs / mean - 1))))
-        estimate = Estimate(mean, mean / margin, mean * margin)
-        queries = int(np.count_nonzero(sizes))
-        return Slice(label, queries, int(sizes.sum()), queries / len(costs), estimate, estimate)
+    A decay that ended on the way still counts.
+    """
+    recalls, costs, found = _from_par(recalls), _from_par(costs), {}
+    for count in range(2, len(recalls) + 1):
+        ended = count if count < len(recalls) else None
+        for decay in diagnose(recalls[:count], costs[:count], BUILD_NOISE):
+            found[decay.signal] = msgspec.structs.replace(decay, ended=ended)
+    return [found[signal] for signal in ("recall", "cost") if signal in found]
 
-    def split(own: Groups) -> Split:
-        pairs = zip(own.labels, own.sums(np.ones(own.shape)), strict=True)
-        return Split(own.name, tuple(describe(*pair) for pair in pairs if pair[1] @ weight))
 
-    return Breakdown(describe("all", np.ones(len(costs))), tuple(map(split, groups)))
+def _from_par(readings: Sequence[Breakdown]) -> list[Breakdown]:
+    """Slices that arrive later start at the first mean, or one that is always bad never falls."""
+    if not readings:
+        return []
+    first, *later = readings
+    names = {(s.name, part.label): None for one in later for s in one.splits for part in s.slices}
+    par = (Split(name, (msgspec.structs.replace(first.overall, label=n),)) for name, n in names)
+    return [Breakdown(first.overall, (*par, *first.splits)), *later]
 
 
 @dataclass(frozen=True)
@@ -120,13 +126,13 @@ class _Series:
 
 
 def _diagnose(
-    signal: Signal, readings: Sequence[Breakdown], alpha: float, shown: Callable[[float], float]
+    signal: Signal, readings: Sequence[Breakdown], alpha: float, noise: float
 ) -> Decay | None:
     count = len(readings)
     if count < 2:
         return None
     named = [{OVERALL: reading.overall, **reading.named()} for reading in readings]
-    every = {name: _series([one.get(name) for one in named], signal) for name in named[-1]}
+    every = {name: _series([one.get(name) for one in named], signal, noise) for name in named[-1]}
     moments = np.arange(count)
     steps = (moments >= moments[1:, None]).astype(float)
     probes = np.vstack([steps, moments / (count - 1)])
@@ -152,17 +158,17 @@ def _diagnose(
     if not confined and fitted[OVERALL][0] > CLEAR * fitted[OVERALL][1]:
         lead, fall = OVERALL, fitted[OVERALL][0]
     before = every[lead].level(profile, fall)
-    return Decay(
-        signal, shape, confined, hit, onset, lead or None, shown(before), shown(before - fall)
-    )
+    levels = np.array([before, before - fall])
+    before, after = (np.exp(-levels) if signal == "cost" else levels).tolist()
+    return Decay(signal, shape, confined, hit, onset, lead or None, before, after)
 
 
-def _series(slices: Sequence[Slice | None], signal: Signal) -> _Series:
+def _series(slices: Sequence[Slice | None], signal: Signal, noise: float) -> _Series:
     weights = np.array([part.queries if part else 0 for part in slices], np.float64)
     estimates = (part.estimate if part else Estimate(1, 1, 1) for part in slices)
     ends = np.array([(each.value, each.low, each.high) for each in estimates], np.float64).T
     values, low, high = -np.log(ends) if signal == "cost" else ends
-    variances = np.square((high - low) / (2 * Z95)) + (COST_NOISE**2 if signal == "cost" else 1e-12)
+    variances = np.square((high - low) / (2 * Z95)) + noise**2
     changes = np.diff(values[weights > 0])
     if len(changes) >= 7:  # traffic varies from day to day, beyond what sampling explains
         scatter = 1.4826 * np.median(np.abs(changes - np.median(changes)))

@@ -2,8 +2,10 @@
 
 from typing import Literal
 
-from annmark.metrics.slices import Breakdown, Slice
+from annmark.metrics.slices import ALPHA, Breakdown, Slice
 from annmark.model import Frozen
+
+MONTH = 30
 
 
 class Objective(Frozen, frozen=True):
@@ -13,8 +15,13 @@ class Objective(Frozen, frozen=True):
     undecided: tuple[str, ...]  # the sample is too small to tell
 
 
+def alpha_for(audit: int) -> float:
+    """After the first audit, a month of them shares the risk of one, or chance would page often."""
+    return ALPHA if audit == 1 else ALPHA / MONTH
+
+
 def judge(found: Breakdown, level: float) -> Objective:
-    """Where nothing is below `level`, at most 2.5% of samples miss it, however many slices."""
+    """Where nothing is below `level`, it is missed with at most half the alpha of `found`."""
     mean, *slices = everything(found).items()
     parts = [mean, *sorted(slices, key=lambda pair: pair[1].joint.high)]
     below = tuple(name for name, part in parts if part.joint.high < level)

@@ -13,6 +13,7 @@ class Reading(Record, frozen=True):
     corpus: Corpus
     k: int
     strata: str
+    filters: str
     recall: Breakdown
     cost: Breakdown | None
     faults: Faults
@@ -20,7 +21,7 @@ class Reading(Record, frozen=True):
     @property
     def kind(self) -> tuple[object, ...]:
         """Readings of unlike kinds are never one series."""
-        return self.k, self.corpus.metric, self.corpus.dimension, self.strata
+        return self.k, self.corpus.metric, self.corpus.dimension, self.strata, self.filters
 
     def series(self, earlier: Iterable["Reading"]) -> list["Reading"]:
         """The latest audit of each log, in the order of the logs, up to this one."""

@@ -40,6 +40,15 @@ class Groups:
         shape = (grid.shape[0], grid.shape[1])
         return cls(name, tuple(labels), shape, cells, grid.ravel()[cells], corpus)
 
+    def take(self, queries: NDArray) -> "Groups":
+        """Of some of the queries, whose numbers rise."""
+        width = self.shape[1]
+        query, place = np.divmod(self.cells, width)
+        kept = np.isin(query, queries)
+        cells = np.searchsorted(queries, query[kept]) * width + place[kept]
+        shape = (len(queries), width)
+        return Groups(self.name, self.labels, shape, cells, self.codes[kept], self.corpus)
+
     def sums(self, values: NDArray) -> NDArray:
         """Values of shape (queries, k), added up for each slice and query."""
         queries, width = self.shape
@@ -97,13 +106,14 @@ def break_down(
     *,
     wanted: NDArray | None = None,
     weights: NDArray | None = None,
+    alpha: float = ALPHA,
 ) -> Breakdown:
     """The mean and its slices, from a hit matrix or one score between 0 and 1 for each query.
 
     `wanted` counts each query's true neighbours, where some have fewer than k. `weights` come
-    from `annmark.metrics.strata`.
+    from `annmark.metrics.strata`. `alpha` is the risk that some `joint` interval fails.
     """
-    return _break_down(np.asarray(hits, np.float64), groups, wanted, weights, (0, 1))
+    return _break_down(np.asarray(hits, np.float64), groups, wanted, weights, (0, 1), alpha)
 
 
 def break_down_change(
@@ -124,6 +134,7 @@ def _break_down(
     wanted: NDArray | None,
     weights: NDArray | None,
     bounds: tuple[int, int],
+    alpha: float = ALPHA,
 ) -> Breakdown:
     values = values.reshape(len(values), -1)
     queries, k = values.shape
@@ -133,7 +144,7 @@ def _break_down(
     floor, span = bounds[0], bounds[1] - bounds[0]
     scores, whole = real * (values - floor) / span, real.sum(axis=1)
     tallies = [(own.sums(scores), own.sums(real)) for own in groups]
-    together = 1 - ALPHA / (1 + sum(int(sizes.any(axis=1).sum()) for _, sizes in tallies))
+    together = 1 - alpha / (1 + sum(int(sizes.any(axis=1).sum()) for _, sizes in tallies))
     per_neighbour, total = weight / np.maximum(whole, 1), weight[whole > 0].sum()
 
     def describe(label: str, found: NDArray, sizes: NDArray) -> Slice:

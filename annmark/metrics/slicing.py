@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from annmark.metrics.slices import Breakdown, Groups, break_down, break_down_change
+from annmark.metrics.slices import ALPHA, Breakdown, Groups, break_down, break_down_change
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,8 @@ class Slicing:
     weights: NDArray
     strata: str = ""  # what the weights stand for, unless they are equal
 
-    def break_down(self, hits: NDArray) -> Breakdown:
-        return break_down(hits, self.groups, wanted=self.wanted, weights=self.weights)
+    def break_down(self, hits: NDArray, alpha: float = ALPHA) -> Breakdown:
+        return break_down(hits, self.groups, wanted=self.wanted, weights=self.weights, alpha=alpha)
 
     def change(self, after: NDArray, before: NDArray) -> Breakdown:
         return break_down_change(

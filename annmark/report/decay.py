@@ -28,6 +28,8 @@ def decay_sentence(decay: Decay, moments: Sequence[str]) -> str:
         named = "; ".join(decay.slices[:MOST_NAMED]) + "; ..." * (len(decay.slices) > MOST_NAMED)
         where = "for some queries only" + f" ({named})" * bool(named)
     cause = CAUSES.get((decay.shape, decay.confined), "More readings will tell a step from a slide")
+    if decay.ended:
+        cause = f"It no longer shows at {moments[decay.ended]}"
     return (
         f"{decay.signal} {'rose' if decay.signal == 'cost' else 'fell'} {how} "
         f"{moments[decay.onset]}, {where}: {decay.series or 'the mean'} went from {levels}. {cause}"

@@ -17,7 +17,8 @@ from annmark.measure.ageing import Raced, launch, race
 from annmark.measure.bench import Bench
 from annmark.measure.live import LiveRows
 from annmark.measure.workloads import Scored
-from annmark.metrics.decay import break_down_cost, diagnose
+from annmark.metrics.costs import break_down_cost
+from annmark.metrics.decay import diagnose_ageing
 from annmark.metrics.slices import Groups
 from annmark.metrics.slicing import Slicing
 from annmark.model import (
@@ -81,7 +82,7 @@ def churn(
         except TrialError as error:
             bench.fail(bench.recipe(cell.algorithm, build), None, error)
     # Against the fresh index, for a corpus that grows or shrinks changes both figures by itself.
-    decays = diagnose([r.recall_change for r in readings], [r.cost_change for r in readings])
+    decays = diagnose_ageing([r.recall_change for r in readings], [r.cost_change for r in readings])
     name = label(cell.algorithm.name, build, search)
     return ChurnStudy(data.corpus, task, name, schedule.name, readings, decays, bench.failures)
 
@@ -101,8 +102,10 @@ class _Replay:
         with launch(bench, self.algorithm, self.build) as aged:
             later = sum(len(change.added) for change in schedule.changes)
             aged.build(schedule.first, schedule.first, later)
-            for count, step in enumerate(schedule.steps, 1):
-                log.info("[%d/%d] step %d", count, len(schedule.steps), step.number)
+            # Decay before a runbook's first search shows only against a search at the build.
+            steps = [schedules.Step(0, [])] * bool(schedule.steps[0].changes) + schedule.steps
+            for count, step in enumerate(steps, 1):
+                log.info("[%d/%d] step %d", count, len(steps), step.number)
                 updating = sum(map(aged.apply, step.changes), 0.0)
                 for change in step.changes:
                     live.apply(change)

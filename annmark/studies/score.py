@@ -17,6 +17,7 @@ from annmark.metrics.intervals import mean_of_shares
 from annmark.metrics.slices import break_down
 from annmark.metrics.slicing import Slicing
 from annmark.metrics.strata import draw as draw_strata
+from annmark.metrics.strata import reweight
 from annmark.model import InputError
 from annmark.report.scores import Score
 from annmark.studies.workloads import given_filters
@@ -40,7 +41,7 @@ def score(
 
     `answers` holds a row of ids for each of the dataset's queries, best first. With `strata` the
     queries are reweighted, or `draw` of them are drawn. `where` is one predicate for all queries,
-    and `filters` a file with one for each.
+    and `filters` a file with one for each; without them a dataset's own apply, as in a sweep.
     """
     if where and filters:
         raise InputError("give --where or --filters, not both")
@@ -50,17 +51,22 @@ def score(
         raise InputError(f"{answers}: there is no such file")
     opened = open_dataset(dataset, metric, Catalog(catalogs))
     check_words(opened, slices)
-    asked = given_filters(opened, where, filters) if filters or where is not None else None
-    workload = make_workload(opened, k, asked)
+    workload = make_workload(opened, k, given_filters(opened, where, filters))
     if isinstance(answers, np.ndarray):
         returned = in_order(Returned.of_array(answers, k, "the answers"), opened, workload.rows)
     else:
         returned = read_answers(Path(answers), opened, k, workload.rows)
     rows, notes = as_rows(returned, workload, ids)
+    slicing = make_slicing(workload, slices, strata)
     if strata and draw is not None:
-        drawn = draw_strata(*strata_for(workload, strata), draw)
+        # Slices are cut before the draw, or the hardest quarter would be quartered again.
+        own, shares = strata_for(workload, strata)
+        drawn = draw_strata(own, shares, draw)
         workload, rows = part(workload, drawn), rows[drawn]
-    return summarise(Scored.of(workload, rows), make_slicing(workload, slices, strata), notes)
+        groups = tuple(each.take(drawn) for each in slicing.groups)
+        weights = reweight(own.take(drawn), shares)
+        slicing = Slicing(groups, slicing.wanted[drawn], weights, slicing.strata)
+    return summarise(Scored.of(workload, rows), slicing, notes)
 
 
 def summarise(scored: Scored, slicing: Slicing, notes: Sequence[str] = ()) -> Score:
