@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from annmark.metrics.agreement import weighted_kappa
 from annmark.metrics.intervals import paired_difference
 
 
@@ -20,3 +21,9 @@ def test_pairing_sees_a_change_far_smaller_than_the_spread():
     before = np.random.default_rng(0).uniform(0, 0.9, 1000)
     change = paired_difference(before + 0.01, before)
     assert 0 < change.low < change.value == pytest.approx(0.01)
+
+
+def test_a_few_grades_that_all_agree_leave_room_for_doubt():
+    grades = np.arange(40) % 2
+    kappa = weighted_kappa(grades, grades, np.arange(40))
+    assert 0.75 < kappa.low < 0.9 < kappa.value == kappa.high == 1

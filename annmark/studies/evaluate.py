@@ -44,7 +44,8 @@ def evaluate(
     out of the means, unless `keep_unanswerable` scores them 0 as trec_eval does.
     """
     cutoffs = list(dict.fromkeys(map(int, np.atleast_1d(k))))
-    if not cutoffs or not all(1 <= n <= LARGEST_K for n in [*cutoffs, first_stage_k or 1]):
+    depths = cutoffs if first_stage_k is None else [*cutoffs, first_stage_k]
+    if not cutoffs or not all(1 <= n <= LARGEST_K for n in depths):
         raise InputError(f"k must be from 1 to {LARGEST_K:,}")
     if first_stage_k and not first_stage:
         raise InputError("--first-stage-k needs the retriever's run; give --first-stage")
