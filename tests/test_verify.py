@@ -92,6 +92,14 @@ def test_projected_hardware_leaves_the_claim_untested(claim):
     assert any("projected from 1 vCPUs to 32" in each.text for each in found.differences)
 
 
+def test_a_verdict_on_other_data_owns_up_to_a_projection(claim, tmp_path):
+    said = {"of": "capped", "recall": 0.6, "at_qps": 0.01}
+    path = claim(said, dataset="private.hdf5", mode="batch", hardware={"vcpus": 32})
+    assert verified(path, tmp_path / "small.hdf5").verdict == "holds on this data, by projection"
+    with pytest.raises(InputError, match="for another k"):
+        verify(path, tmp_path / "small.hdf5", k=3)
+
+
 def test_a_ratio_comes_from_one_heat_of_fresh_builds(claim, tmp_path):
     said = {"of": "whole", "ratio": 1e9, "at_recall": 0.9, "over": ["rival", "capped"]}
     verified(claim({"of": "whole found=9", "recall": 0.9}, builds=1))

@@ -35,6 +35,7 @@ class Verification:
     other_data: bool = False
     checks: list[Check] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
+    projected: bool = False  # to more vCPUs than there were
 
     @property
     def outcome(self) -> Outcome:
@@ -51,7 +52,9 @@ class Verification:
     @property
     def verdict(self) -> str:
         """The answer to what was asked."""
-        return f"{ON_OTHER_DATA[self.outcome]} on this data" if self.other_data else self.original
+        if not self.other_data:
+            return self.original
+        return f"{ON_OTHER_DATA[self.outcome]} on this data{', by projection' * self.projected}"
 
     @property
     def passed(self) -> bool:

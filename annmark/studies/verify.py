@@ -40,6 +40,8 @@ def verify(
     """
     catalog = Catalog(catalogs)
     stated = Claim.read(claim, catalog)
+    if settings.get("k", stated.k) != stated.k:
+        raise InputError(f"{claim} speaks of recall@{stated.k}; for another k, write another claim")
     if builds is not None:
         if not 1 <= builds <= MOST_BUILDS:
             raise InputError(f"builds is {builds}; it must be from 1 to {MOST_BUILDS}")
@@ -73,7 +75,8 @@ def verify(
         checks = [examiner.check(assertion) for assertion in stated.assertions]
     differences = [*_of_data(examiner, other_data, sampled), *_of_method(examiner)]
     name = workload.dataset.corpus.name
-    return Verification(stated, differences, name, other_data, checks, bench.failures)
+    projected = any(map(examiner.is_projected, stated.assertions))
+    return Verification(stated, differences, name, other_data, checks, bench.failures, projected)
 
 
 def _is_same(asked: str, own: str | None) -> bool:
@@ -119,8 +122,6 @@ def _of_data(examiner: Examiner, other_data: bool, sampled: bool) -> Iterator[Di
         yield Difference(f"{corpus.rows:,} rows, not {claim.rows:,}", True)
     if claim.metric and corpus.metric != claim.metric:
         yield Difference(f"the metric is {corpus.metric}, not {claim.metric}", True)
-    if workload.task.k != claim.k:
-        yield Difference(f"k is {workload.task.k}, not {claim.k}", True)
     if (sweep.where, sweep.filters) != (claim.where, claim.filters):
         yield Difference(f"other filters: {sweep.where or sweep.filters or 'none'}", True)
     if sampled:
