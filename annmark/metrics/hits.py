@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from annmark.model import Corpus, Faults, Neighbours
+from annmark.model import Corpus, Faults, Metric, Neighbours
 
 # Exact distances for pairs of a query's number and a row's number.
 Measure = Callable[[NDArray, NDArray], NDArray]
@@ -36,8 +36,8 @@ def hit_matrix(
     float64 rounding separates a tie from a miss, so the data's scale does not matter.
     """
     last = _last_distance(truth, k)
-    slack = ROUNDING * (1 if corpus.metric == "cosine" else np.abs(last))
-    found = _among(truth.ids[:, :k], ids)
+    slack = tie_slack(last, corpus.metric)
+    found = among(truth.ids[:, :k], ids)
     tied_misses = (
         ~found & (truth.ids[:, :k] >= 0) & (truth.distances[:, :k] >= (last - slack)[:, None])
     )
@@ -52,8 +52,13 @@ def ann_benchmarks_counts(
     # That tool measures Hamming distance as a fraction of the bits.
     unit = 8 * corpus.dimension if corpus.metric == "hamming" else 1
     limit = _last_distance(truth, k) + ANN_BENCHMARKS_TOLERANCE * unit
-    found = _among(truth.ids[:, :k], ids).sum(axis=1)
+    found = among(truth.ids[:, :k], ids).sum(axis=1)
     return found + _outsiders_within(limit, ids, truth, k, measure)
+
+
+def tie_slack(distances: NDArray, metric: Metric) -> NDArray:
+    """How far rounding may move each of `distances`."""
+    return ROUNDING * (np.ones_like(distances) if metric == "cosine" else np.abs(distances))
 
 
 def _last_distance(truth: Neighbours, k: int) -> NDArray:
@@ -61,7 +66,7 @@ def _last_distance(truth: Neighbours, k: int) -> NDArray:
     return np.where(wanted, truth.distances[np.arange(len(wanted)), wanted - 1], 0)
 
 
-def _among(needles: NDArray, haystack: NDArray) -> NDArray:
+def among(needles: NDArray, haystack: NDArray) -> NDArray:
     """Row by row, which needles stand in the haystack; -1 is never found."""
     stride = max(needles.max(), haystack.max()) + 2
     offsets = np.arange(len(needles))[:, None] * stride
@@ -78,7 +83,7 @@ def _outsiders_within(
     (crowded,) = np.nonzero(truth.distances[:, k] <= limit)
     if not len(crowded):
         return np.zeros(len(ids), np.int64)
-    outside = (ids[crowded] >= 0) & ~_among(ids[crowded], truth.ids[crowded, :k])
+    outside = (ids[crowded] >= 0) & ~among(ids[crowded], truth.ids[crowded, :k])
     query = crowded[np.nonzero(outside)[0]]
     near = measure(query, ids[crowded][outside]) <= limit[query]
     return np.bincount(query[near], minlength=len(ids))

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from annmark.metrics.hits import ROUNDING
+from annmark.metrics.hits import among, tie_slack
 from annmark.model import Metric, Neighbours
 
 CAUSES = {
@@ -38,9 +38,5 @@ def would_change(answers: Neighbours, offered: Neighbours, metric: Metric) -> ND
     Empty places are at infinite distance.
     """
     last = answers.distances.max(axis=1, keepdims=True)
-    slack = ROUNDING * (1 if metric == "cosine" else np.abs(np.nan_to_num(last, posinf=0)))
-    query, place = np.nonzero(offered.distances < last - slack)
-    stride = max(answers.ids.max(), offered.ids.max()) + 2
-    held = answers.ids + stride * np.arange(len(last))[:, None]
-    is_new = ~np.isin(offered.ids[query, place] + stride * query, held)
-    return np.bincount(query[is_new], minlength=len(last)) > 0
+    nearer = offered.distances < last - tie_slack(np.nan_to_num(last, posinf=0), metric)
+    return (nearer & ~among(offered.ids, answers.ids)).any(axis=1)

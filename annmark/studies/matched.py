@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import harmonic_mean
 
 import numpy as np
 
 from annmark.catalog.parameters import Space
 from annmark.measure.bench import Bench, IndexGoneError
+from annmark.measure.duel import steady_speeds
 from annmark.measure.heat import Rounds, run_heat
 from annmark.measure.pool import MOST_WORKERS
 from annmark.measure.trial import Entry, Trial
 from annmark.metrics.fronts import reaches
-from annmark.metrics.ratios import cost_at, geometric, steady_cost
+from annmark.metrics.ratios import cost_at, geometric
 from annmark.model import Estimate, InputError, Mode, Params, Setting
 from annmark.store import shelf
 from annmark.studies.curve import walk_on
@@ -127,16 +129,14 @@ def _time(bench: Bench, standings: list[Standing], rounds: Rounds) -> None:
     if not all(map(bench.pool.holds, builds)) and all(shelf.find(build.id) for build in builds):
         bench.pool.close()  # a loaded index may run unlike one just built, so load them all
     heat = run_heat(bench, list(entries.values()), "comparison", rounds)
-    timings, latencies = {t.answers: t for t in heat.timings}, bench.store.arrays(heat)
-    if timings.keys() != entries.keys() or not latencies:
+    timings = {timing.answers: timing for timing in heat.timings}
+    if timings.keys() != entries.keys() or not bench.store.arrays(heat):
         raise IndexGoneError
-    rates = {key: list(timing.rounds.values()) for key, timing in timings.items()}
-    wall = {key: float(np.mean(1 / np.array(rates[key]))) for key in rates}
-    serial = {key for key, entry in entries.items() if entry.answers.setting.mode == "serial"}
-    steady = {k: steady_cost(rates[k], latencies[k] if k in serial else None) for k in rates}
+    wall = {key: harmonic_mean(timing.rounds.values()) for key, timing in timings.items()}
+    steady = steady_speeds(bench, heat)
     for standing in standings:
         for around in standing.entries:
-            for costs, speeds in ((wall, standing.wall), (steady, standing.steady)):
-                settings = [(entry.recall.value, costs[entry.answers.id]) for entry in around]
+            for rates, speeds in ((wall, standing.wall), (steady, standing.steady)):
+                settings = [(entry.recall.value, 1 / rates[entry.answers.id]) for entry in around]
                 speeds.append(1 / (cost_at(standing.level, settings) or np.inf))
             standing.flags |= {flag for e in around for flag in timings[e.answers.id].flags}
