@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from psycopg import Connection, adapt, pq, sql
 
 from .postgres_clauses import Column, where
-from .postgres_server import Server, memory_setting
+from .postgres_server import MEMORY_SHARE, Server, memory_setting
 
 OPERATORS = {
     "euclidean": ("<->", "vector_l2_ops"),
@@ -24,10 +24,7 @@ OPERATORS = {
 MOST_DIMENSIONS, MOST_BITS = 2000, 64000
 ROW_BYTES = 64  # beside a row's values
 BLOCK_ROWS = 4096
-OWN_FILES = """
-    SELECT pg_relation_filepath(oid) FROM pg_class
-    WHERE oid >= 16384 AND relkind IN ('r', 'i', 't') ORDER BY oid
-"""
+OWN = "FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'i', 't') ORDER BY oid"
 Restriction = tuple[bytes, list[bytes | None], list[int]]  # a statement, its values, all formats
 
 
@@ -54,15 +51,13 @@ class PgvectorIndex:
         described = sum(a.nbytes for parts in self.attributes.values() for a in parts.values())
         # Pages may be half empty, and those that are never used take no memory.
         self.cached = 2 * (size + vectors.nbytes + described + ROW_BYTES * len(vectors))
-        # This connection stays open: its backend's peak memory is read after the build.
-        db = self._start()
-        with db.transaction():
+        with self._start(building_bytes=size) as db, db.transaction():
             self._create_table(db)
             self._copy(db, vectors)
             _set(db, "maintenance_work_mem", memory_setting(memory))
             self._create_index(db)
-            self.relations = [path for (path,) in db.execute(OWN_FILES)]
-        self._open(db)
+        self.server.stop()  # only so does it give back the build's memory
+        self._open()
 
     def configure(self, **settings: Any) -> None:
         for db in self.connections:
@@ -97,7 +92,6 @@ class PgvectorIndex:
 
     def save(self, folder: Path) -> None:
         """The table and its index, without the empty database around them."""
-        self.connections[0].execute("CHECKPOINT")
         for file in self._files():
             shutil.copyfile(file, folder / file.name)
         columns = {name: astuple(column) for name, column in self.columns.items()}
@@ -112,7 +106,6 @@ class PgvectorIndex:
         with self._start() as db, db.transaction():
             self._create_table(db)
             self._create_index(db)
-            self.relations = [path for (path,) in db.execute(OWN_FILES)]
         # Long values name their relation by its number. The index, which comes last, may have any.
         if self.relations[:-1] != saved[:-1]:
             raise RuntimeError("this server numbers its tables otherwise than the saved ones")
@@ -121,12 +114,12 @@ class PgvectorIndex:
             for file in _parts(folder / old.name):
                 target = self.server.folder / (new + file.name.removeprefix(old.name))
                 self.server.own(shutil.copyfile(file, target))
-        self._open(self._start())
+        self._open()
 
-    def _start(self) -> Connection:
-        self.server.start(self.threads, self.cached)
+    def _start(self, building_bytes: int = 0) -> Connection:
+        self.server.start(self.threads, self.cached, building_bytes)
         db = self.server.connect()
-        db.execute("CREATE EXTENSION IF NOT EXISTS vector")
+        db.execute("CREATE EXTENSION vector; CREATE EXTENSION pg_prewarm")
         [(version,)] = db.execute("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
         if tuple(map(int, version.split(".")[:2])) < (0, 8):
             raise RuntimeError(f"pgvector is {version}; iterative scans need 0.8 or later")
@@ -160,16 +153,22 @@ class PgvectorIndex:
         options = ", ".join(f"{name} = {{}}" for name in self.options)
         text = f"CREATE INDEX ann ON items USING {self.method} (embedding {self.operator_class})"
         db.execute(sql.SQL(f"{text} WITH ({options})").format(*self.options.values()))
+        self.relations = [path for (path,) in db.execute(f"SELECT pg_relation_filepath(oid) {OWN}")]
 
-    def _open(self, db: Connection) -> None:
+    def _open(self) -> None:
+        """A built index and a loaded one start alike: a new server, with all in its buffers."""
+        self.server.start(self.threads, self.cached)
+        db, *_ = self.connections = [self.server.connect() for _ in range(1 + len(self.cpus))]
+        db.execute(f"SELECT pg_prewarm(oid) {OWN}")
         [(rows,)] = db.execute("SELECT count(*) FROM items")
         if rows != self.shape[0]:
             raise RuntimeError(f"the table holds {rows} rows of {self.shape[0]}")
-        self.connections = [db, *(self.server.connect() for _ in self.cpus)]
         self.line = db.pgconn
         self.everything = self.restrict(None)
-        # The server holds these files in shared buffers. Mapped here, they count as its memory.
-        self.held = [np.memmap(file, mode="r") for file in self._files() if file.stat().st_size]
+        files = {file: size for file in self._files() if (size := file.stat().st_size)}
+        if sum(files.values()) > MEMORY_SHARE:
+            # Searches then need the page cache too. Mapped here, the files count as memory.
+            self.held = [np.memmap(file, mode="r") for file in files]
 
     def _files(self) -> list[Path]:
         return [file for path in self.relations for file in _parts(self.server.folder / path)]

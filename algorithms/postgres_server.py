@@ -21,6 +21,7 @@ SETTINGS = {
     "listen_addresses": "",
     # Files in its folder: a killed server leaves nothing in /dev/shm, which may also be small.
     "dynamic_shared_memory_type": "mmap",
+    "huge_pages": "off",  # no meter counts them
     # Nothing here has to survive a crash.
     "fsync": "off",
     "wal_level": "minimal",
@@ -55,10 +56,12 @@ class Server:
         if not os.getuid():
             os.chown(path, keeper.NOBODY, keeper.NOBODY)
 
-    def start(self, threads: int, cached_bytes: int) -> None:
+    def start(self, threads: int, cached_bytes: int, building_bytes: int = 0) -> None:
         settings = SETTINGS | {
             "unix_socket_directories": self.path,
             "shared_buffers": memory_setting(cached_bytes),
+            # What parallel build workers share would otherwise be files, which no meter counts.
+            "min_dynamic_shared_memory": memory_setting(building_bytes, spares=2),
             "max_connections": threads + 8,
             "max_worker_processes": threads + 8,
             "max_parallel_workers": threads,
@@ -98,5 +101,5 @@ class Server:
         return subprocess.Popen(kept, pass_fds=[self.descriptor])
 
 
-def memory_setting(wanted: int) -> str:
-    return f"{min(wanted + SPARE_BYTES, MEMORY_SHARE) >> 10}kB"
+def memory_setting(wanted: int, spares: int = 1) -> str:
+    return f"{(min(wanted, MEMORY_SHARE) + spares * SPARE_BYTES) >> 10}kB"

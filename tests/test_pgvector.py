@@ -64,8 +64,9 @@ def test_the_server_is_measured_paused_and_ended_with_its_worker(
 ):
     monkeypatch.setenv("PGPORT", "1")  # the user's settings lead nowhere
     build = bench.build(algorithm, {"lists": 4})
-    assert build.memory.mapped > 2 * 4 * ROWS * DIMENSION  # the table and the index
-    assert build.memory.mapped == pytest.approx(build.index_bytes, rel=0.01)
+    assert build.index_bytes > 2 * 4 * ROWS * DIMENSION  # the table and the index
+    assert build.index_bytes < build.memory.retained <= build.memory.peak
+    assert not build.memory.mapped  # or the same pages would count twice
     index = bench.open(algorithm, build)
     done = index.search(bench.workload, Setting({"probes": 4}, "serial"), np.arange(10))
     assert Scored.of(bench.workload, done.ids).recalls().mean() == 1
@@ -128,5 +129,6 @@ def test_what_is_missing_is_named(monkeypatch, tmp_path):
     for program in ("postgres", "initdb"):
         (tmp_path / "bin" / program).touch(0o755)
     assert "vector.so" in reason()
-    (tmp_path / "lib" / "vector.so").touch()
+    for plugin in ("vector.so", "pg_prewarm.so"):
+        (tmp_path / "lib" / plugin).touch()
     assert reason() is None

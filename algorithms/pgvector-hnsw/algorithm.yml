@@ -3,7 +3,7 @@ environment:
   library: pgvector
   platforms: [linux-x86_64, linux-aarch64]
   programs: [postgres, initdb]
-  plugins: [vector.so]
+  plugins: [vector.so, pg_prewarm.so]
   conda_packages: [postgresql=18.6, pgvector=0.8.1]
   ordinary_user: true
 shared: [pgvector_index.py, postgres_server.py, postgres_clauses.py, keeper.py]

@@ -15,6 +15,8 @@ LINUX = sys.platform == "linux"
 PR_SET_CHILD_SUBREAPER = 36
 LONGEST_SPIN = 0.3  # seconds; Intel's OpenMP spins for 0.2
 SAMPLE_SECONDS = 0.05
+WORTH_A_WALK = 0.02  # change in memory; a walk over all pages takes time from the build
+ME = Path("/proc/self")
 FILE_PAGES = ("RssFile", "RssShmem")
 
 
@@ -58,21 +60,23 @@ class MemoryMeter:
     """Memory gained since this was made, over the whole tree."""
 
     def __init__(self) -> None:
-        self.baseline = self._private()
-        self.most_private = self.most_files = 0
+        self.baseline = _held_at_rest()
+        self.most_held = self.most_files = 0
         with suppress(OSError):
-            Path("/proc/self/clear_refs").write_text("5")  # forget the earlier peak
+            (ME / "clear_refs").write_text("5")  # forget the earlier peak
 
     @contextmanager
     def sampling(self) -> Iterator[None]:
         done = threading.Event()
 
         def sample() -> None:
+            walked_at = bound = 0
             while not done.wait(SAMPLE_SECONDS):
-                # Not the tree: a child that has just been forked shows this memory once more.
-                me = [Path("/proc/self")]
-                self.most_private = max(self.most_private, _status("RssAnon", processes=me))
-                self.most_files = max(self.most_files, _status(*FILE_PAGES, processes=me))
+                if abs(bound - walked_at) > WORTH_A_WALK * walked_at:
+                    # The last bound caps it: a child that is being started shows these pages too.
+                    self.most_held, walked_at = max(self.most_held, min(bound, _held())), bound
+                bound = _bound()
+                self.most_files = max(self.most_files, _bytes(ME / "status", *FILE_PAGES))
 
         sampler = threading.Thread(target=sample, daemon=True)
         sampler.start()
@@ -85,18 +89,18 @@ class MemoryMeter:
     def peak(self) -> int | None:
         """Call while the input is still mapped: its pages count towards the kernel's peak.
 
-        The kernel's peak misses no moment, but cannot tell files from private memory, and the
-        samples are the other way round. Each gives too little at worst, so the larger counts.
+        The kernel's peak misses no moment, but is of one process and includes files. The samples
+        are the other way round. Each gives too little at worst, so the larger counts.
         """
         if not LINUX:
             return None
         ended_child = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
-        files = max(self.most_files, _status(*FILE_PAGES))
-        kernel = max(_status("VmHWM"), ended_child) - files
-        return max(0, max(kernel, self.most_private) - self.baseline)
+        files = max(self.most_files, _bytes(ME / "status", *FILE_PAGES))
+        kernel = max(_bytes(ME / "status", "VmHWM"), ended_child) - files
+        return max(0, max(kernel, self.most_held, _held()) - self.baseline)
 
     def retained(self) -> int | None:
-        return max(0, self._private() - self.baseline) if LINUX else None
+        return max(0, _held_at_rest() - self.baseline) if LINUX else None
 
     @staticmethod
     def mapped(*places: Path) -> int | None:
@@ -104,23 +108,45 @@ class MemoryMeter:
             return None
         spans = {
             line.split()[0]
-            for line in Path("/proc/self/maps").read_text().splitlines()
+            for line in (ME / "maps").read_text().splitlines()
             if any(str(place) in line for place in places)
         }
         return sum(int(end, 16) - int(start, 16) for start, end in (s.split("-") for s in spans))
 
-    @staticmethod
-    def _private() -> int:
-        gc.collect()
-        with suppress(AttributeError):  # only glibc has it
-            ctypes.CDLL(None).malloc_trim(0)
-        return _status("RssAnon")
+
+def _held_at_rest() -> int:
+    gc.collect()
+    with suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
+    return _held()
 
 
-def _status(*fields: str, processes: list[Path] | None = None) -> int:
-    total = 0
-    for process in processes or tree():
-        with suppress(OSError):
-            lines = (process / "status").read_text().splitlines()
-            total += sum(int(line.split()[1]) for line in lines if line.split(":")[0] in fields)
-    return total * 1024
+def _held() -> int:
+    """The tree's pages that are not of files, each counted once however many processes share it.
+
+    The worker's own shared pages are left out: on tmpfs they are its input.
+    """
+    me, *others = tree()
+    if not others:
+        return _bound()
+    return _share(me, "Anon") + sum(_share(other, "Anon", "Shmem") for other in others)
+
+
+def _bound() -> int:
+    """Like `_held`, but with no walk, and so with shared pages counted for each process."""
+    me, *others = (process / "status" for process in tree())
+    return _bytes(me, "RssAnon") + sum(_bytes(other, "RssAnon", "RssShmem") for other in others)
+
+
+def _share(process: Path, *kinds: str) -> int:
+    """Or the whole, of a process whose pages may not be walked."""
+    share = _bytes(process / "smaps_rollup", *(f"Pss_{kind}" for kind in kinds))
+    return share or _bytes(process / "status", *(f"Rss{kind}" for kind in kinds))
+
+
+def _bytes(table: Path, *fields: str) -> int:
+    try:
+        lines = table.read_text().splitlines()
+    except OSError:  # processes come and go
+        return 0
+    return 1024 * sum(int(line.split()[1]) for line in lines if line.split(":")[0] in fields)
