@@ -2,6 +2,7 @@
 
 import json
 import math
+import tempfile
 from pathlib import Path
 
 import diskannpy
@@ -30,7 +31,7 @@ class Adapter(DiskannIndex):
     def build(self, vectors: NDArray, consolidate_at: float, **graph: float) -> None:
         self.facts = {"extra_axis": self.metric == "cosine", "graph": graph}
         self.consolidate_at, width = consolidate_at, vectors.shape[1] + self.facts["extra_axis"]
-        self.vectors = np.zeros((max(self.capacity, len(vectors)), width), np.float32)
+        self.vectors = _on_disk(max(self.capacity, len(vectors)), width)
         self.index = diskannpy.DynamicMemoryIndex(
             "l2", np.float32, width, len(self.vectors), num_threads=self.threads, **graph
         )
@@ -79,8 +80,14 @@ class Adapter(DiskannIndex):
         tags = np.fromfile(self.folder / "ann.tags", np.uint32, offset=HEADER_BYTES)
         stored = np.fromfile(self.folder / "ann.data", np.float32, offset=HEADER_BYTES)
         stored = stored.reshape(len(tags), -1)
-        self.vectors = np.zeros((tags.max(), stored.shape[1]), np.float32)
+        self.vectors = _on_disk(int(tags.max()), stored.shape[1])
         self.vectors[tags[tags > 0] - 1] = stored[tags > 0]  # the entry point has no tag
         self.index = diskannpy.DynamicMemoryIndex.from_file(
             str(self.folder), len(tags), num_threads=self.threads, **self.facts["graph"]
         )
+
+
+def _on_disk(rows: int, width: int) -> NDArray:
+    """For the copy that answers are checked against, which is no part of the index's memory."""
+    with tempfile.TemporaryFile() as file:
+        return np.asarray(np.memmap(file, np.float32, "w+", shape=(rows, width)))

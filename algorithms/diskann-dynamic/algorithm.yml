@@ -9,4 +9,3 @@ build:
   consolidate_at: 0.2  # the share of tombstones at which they are cleared; 1 for never
 search:
   complexity: {default: "= max(k, 64)", low: = k, high: "= max(k, min(rows, 8192))"}
-caveat: its memory includes the adapter's own copy of the vectors

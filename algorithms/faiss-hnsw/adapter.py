@@ -14,15 +14,19 @@ class Adapter(FaissIndex):
 
     def configure(self, ef: int) -> None:
         self.ef, self.k = ef, 0
-        self.parameters = faiss.SearchParametersHNSW(efSearch=ef)
+        self.parameters = faiss.SearchParametersHNSW()
 
     def search_batch(self, queries: NDArray, k: int, threads: int) -> NDArray:
-        # Unlike hnswlib, faiss does not raise ef to k.
         if k != self.k:
-            self.index.hnsw.efSearch, self.k = max(k, self.ef), k
+            self._widen(k)
         return self.index.search(queries, k)[1]
 
     def search_batch_within(self, queries: NDArray, k: int, threads: int, selector: Any) -> NDArray:
-        if k > self.ef:
-            self.parameters.efSearch = k
+        if k != self.k:
+            self._widen(k)
         return super().search_batch_within(queries, k, threads, selector)
+
+    def _widen(self, k: int) -> None:
+        """Unlike hnswlib, faiss does not raise ef to k."""
+        self.index.hnsw.efSearch = self.parameters.efSearch = max(k, self.ef)
+        self.k = k
