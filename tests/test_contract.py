@@ -38,6 +38,25 @@ BROKEN_FILTERS = {
     "native-few-matches": "rows if len(rows) >= k else rows[:0]",
     "native-short-answers": "rows if k <= len(rows) or k == 10 else np.arange(k)",
 }
+UPDATING = """
+    def build(self, vectors):
+        self.vectors, self.live = np.zeros((600, 25)), np.zeros(600, bool)
+        self.put(vectors, np.arange(len(vectors)))
+    def put(self, vectors, ids): self.vectors[ids], self.live[ids] = vectors, True
+    def add(self, vectors, ids): self.put(vectors, ids)
+    def remove(self, ids): self.live[ids] = False
+    def search(self, query, k):
+        ids = super().search(query, 600)
+        return ids[self.live[ids]][:k]
+"""
+BROKEN_UPDATES = {
+    "after adding rows": "def add(self, vectors, ids): self.put(vectors, ids[::-1])",
+    "1 of the removed ids": "def remove(self, ids): self.live[ids[1:]] = False",
+    "after adding removed ids": """def add(self, vectors, ids):
+        new = ~self.vectors[ids].any(axis=1)
+        self.vectors[ids[new]], self.live[ids] = vectors[new], True
+    """,
+}
 # Right but for NULL, which it takes for false, so that NOT makes it true.
 TWO_VALUED = """
     def describe(self, columns): self.columns = columns
@@ -71,6 +90,10 @@ def test_bundled_adapter_keeps_the_contract(name, isolation):
     verdicts = annmark.check([name], isolation)
     assert not failed(verdicts)
     assert {v.metric for v in verdicts if v.check == "save-and-load"} == set(algorithm.metrics)
+    updated = {v.metric for v in verdicts if v.check == "updates"}
+    assert updated == set(
+        algorithm.metrics if b"def add(" in algorithm.sources["adapter.py"] else ()
+    )
     filtered = {v.check for v in verdicts if v.check.endswith("-few-matches")}
     assert len(filtered) == (2 if algorithm.filters and name != "exact" else 1)
 
@@ -82,6 +105,12 @@ def test_a_broken_adapter_fails(check, tmp_path):
     assert check in {verdict.check for verdict in failed(verdicts)}
 
 
+def test_answers_must_come_best_first(tmp_path):
+    write_algorithm(tmp_path, "heap", "def search(self, q, k): return super().search(q, k)[::-1]")
+    verdict, *_ = failed(annmark.check(["heap"], "venv", catalogs=[tmp_path]))
+    assert "nearest row comes first in only 0%" in verdict.problem
+
+
 @pytest.mark.parametrize("check", BROKEN_FILTERS)
 def test_a_broken_filter_fails(check, tmp_path):
     methods = FILTERING.format(rows=BROKEN_FILTERS[check])
@@ -89,6 +118,14 @@ def test_a_broken_filter_fails(check, tmp_path):
     assert check in {
         v.check for v in failed(annmark.check(["broken"], "venv", catalogs=[tmp_path]))
     }
+
+
+@pytest.mark.parametrize("words", BROKEN_UPDATES)
+def test_broken_updates_fail(words, tmp_path):
+    write_algorithm(tmp_path, "broken", f"{UPDATING}    {BROKEN_UPDATES[words]}")
+    [verdict] = failed(annmark.check(["broken"], "venv", catalogs=[tmp_path]))
+    assert verdict.check == "updates"
+    assert words in verdict.problem
 
 
 def test_clauses_must_treat_null_as_sql_does(tmp_path):

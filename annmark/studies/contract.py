@@ -8,24 +8,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from annmark.catalog.algorithms import algorithm_names, read_algorithm
 from annmark.catalog.folders import Catalog
 from annmark.catalog.parameters import evaluate, facts_of, resolve
 from annmark.data.checks import checked_dataset
-from annmark.isolation import choice
 from annmark.isolation.machine import this_machine, usable_cpus
 from annmark.measure.bench import Bench, IndexGoneError
 from annmark.measure.workloads import Scored, make_workload
-from annmark.model import (
-    Algorithm,
-    Conditions,
-    Dataset,
-    Frozen,
-    Metric,
-    Mode,
-    TrialError,
-    Wish,
-)
+from annmark.model import Algorithm, Conditions, Dataset, Frozen, Metric, TrialError, Wish
 from annmark.store.scratch import store_in
 from annmark.studies.contract_filters import filter_checks
 from annmark.studies.contract_subject import (
@@ -36,9 +25,12 @@ from annmark.studies.contract_subject import (
     BreachError,
     K,
     Subject,
+    most_effort_finds,
     save_and_load,
+    short_answers,
 )
-from annmark.studies.inventory import dockerfile
+from annmark.studies.contract_updates import updates
+from annmark.studies.inventory import prepared
 
 DIMENSION = 25  # an odd dimension fills no block or register evenly
 LARGE_K = 100
@@ -56,10 +48,6 @@ class Verdict(Frozen, frozen=True):
     problem: str | None
 
 
-def _finds_neighbours(mode: Mode, k: int) -> Callable[[Subject], object]:
-    return lambda subject: subject.ask(subject.most_effort(k), k, mode, HIGH_RECALL)
-
-
 def _k_above_effort(subject: Subject) -> None:
     """Knobs that must grow with k are left at their lowest for a smaller k."""
     small, large = subject.least_effort(K), subject.least_effort(LARGE_K)
@@ -67,12 +55,6 @@ def _k_above_effort(subject: Subject) -> None:
     search = subject.most_effort(LARGE_K) | too_low
     subject.ask(search, LARGE_K, "serial", FAIR_RECALL)
     subject.ask(search, LARGE_K, "batch", FAIR_RECALL)
-
-
-def _short_answers(subject: Subject) -> None:
-    """Asked for every row at the least effort, most indexes run out of candidates."""
-    subject.ask(subject.least_effort(K), ROWS, "serial")
-    subject.ask(subject.least_effort(K), ROWS, "batch")
 
 
 def _shortlist(subject: Subject) -> None:
@@ -89,14 +71,15 @@ def _shortlist(subject: Subject) -> None:
 
 # Each check, with the ability that an adapter must have for it to apply.
 CHECKS: dict[str, tuple[Callable[[Subject], object], str | None]] = {
-    "serial": (_finds_neighbours("serial", K), None),
-    "batch": (_finds_neighbours("batch", K), None),
-    "paced": (_finds_neighbours("paced", K), None),
-    "k-of-one": (_finds_neighbours("serial", 1), None),
+    "serial": (most_effort_finds, None),
+    "batch": (lambda subject: subject.finds(K, "batch"), None),
+    "paced": (lambda subject: subject.finds(K, "paced"), None),
+    "k-of-one": (lambda subject: subject.finds(1, "serial"), None),
     "k-above-effort": (_k_above_effort, None),
-    "short-answers": (_short_answers, None),
+    "short-answers": (short_answers, None),
     "shortlist": (_shortlist, "Reranking"),
     "save-and-load": (save_and_load, "Saving"),
+    "updates": (updates, "Updating"),
 }
 
 
@@ -104,11 +87,7 @@ def check(
     algorithms: Iterable[str] = (), isolation: Wish = "auto", *, catalogs: Iterable[str | Path] = ()
 ) -> list[Verdict]:
     """Check adapters on each metric and input type they declare; by default, all that run here."""
-    catalog, named = Catalog(catalogs), list(algorithms)
-    wanted = [read_algorithm(catalog, name) for name in named or algorithm_names(catalog)]
-    chosen = choice.choose(isolation, wanted)
-    wanted = wanted if named else choice.possible(wanted, chosen)
-    sandboxes = choice.prepare(wanted, chosen, dockerfile(catalog))
+    wanted, chosen, sandboxes = prepared(algorithms, isolation, Catalog(catalogs))
     conditions = Conditions(this_machine(), chosen, min(2, len(usable_cpus())), None)
     verdicts = []
     for algorithm in wanted:

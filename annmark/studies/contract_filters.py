@@ -14,7 +14,7 @@ import pyarrow as pa
 from annmark.data.checks import checked_dataset
 from annmark.data.predicates import from_file
 from annmark.measure.workloads import make_workload
-from annmark.model import Filters, Mode, Strategy
+from annmark.model import Filters, Strategy
 from annmark.studies.contract_subject import (
     FAIR_RECALL,
     HIGH_RECALL,
@@ -23,7 +23,9 @@ from annmark.studies.contract_subject import (
     BreachError,
     K,
     Subject,
+    most_effort_finds,
     save_and_load,
+    short_answers,
 )
 from annmark.studies.plan import Cell
 from annmark.studies.strategies import under_filters
@@ -116,7 +118,7 @@ def filter_checks(plain: Subject, saves: bool) -> Iterator[tuple[str, Callable[[
                 subject = replace(own[0], filters=filters)
             yield f"{algorithm.strategy}-{kind}", partial(_finds, subject, kind)
             if kind == "labels":
-                yield f"{algorithm.strategy}-short-answers", partial(_short_answers, subject)
+                yield f"{algorithm.strategy}-short-answers", partial(short_answers, subject)
     if own and saves:
         yield "native-save-and-load", partial(save_and_load, own[0])
 
@@ -136,13 +138,9 @@ def _filters() -> dict[str, Filters]:
 
 
 def _finds(subject: Subject, kind: str) -> None:
-    modes: list[Mode] = ["serial", "batch"] if kind in ("no-leaks", "one-predicate") else ["serial"]
-    for mode in modes:
-        least = FAIR_RECALL if kind == "few-matches" else HIGH_RECALL
-        subject.ask(subject.most_effort(K), K, mode, least)
-
-
-def _short_answers(subject: Subject) -> None:
-    """Asked for more rows than match, at the least effort, an index must not fill up."""
-    subject.ask(subject.least_effort(K), ROWS, "serial")
-    subject.ask(subject.least_effort(K), ROWS, "batch")
+    if kind == "no-leaks":
+        most_effort_finds(subject)
+    else:
+        subject.finds(K, "serial", FAIR_RECALL if kind == "few-matches" else HIGH_RECALL)
+    if kind in ("no-leaks", "one-predicate"):
+        subject.finds(K, "batch")

@@ -12,8 +12,9 @@ from annmark.catalog.datasets import manifest_paths, read_manifests
 from annmark.catalog.folders import Catalog
 from annmark.isolation import choice
 from annmark.isolation.images import Image
+from annmark.isolation.sandbox import Sandbox
 from annmark.isolation.venvs import Venv
-from annmark.model import Algorithm, InputError, TrialError, Wish
+from annmark.model import Algorithm, InputError, Isolation, TrialError, Wish
 
 
 def dockerfile(catalog: Catalog) -> Path:
@@ -28,14 +29,22 @@ def install(
     catalogs: Iterable[str | Path] = (),
 ) -> dict[str, TrialError | None]:
     """Prepare environments, by default all that can run here. Gives each one's failure, or None."""
-    catalog, named = Catalog(catalogs), list(algorithms)
-    wanted = [read_algorithm(catalog, name) for name in named or algorithm_names(catalog)]
     if base_image and isolation == "venv":
         raise InputError("--base-image is for --isolation docker")
-    chosen = choice.choose("docker" if base_image else isolation, wanted)
-    wanted = wanted if named else choice.possible(wanted, chosen)
-    ready = choice.prepare(wanted, chosen, dockerfile(catalog), base_image)
+    wish = "docker" if base_image else isolation
+    *_, ready = prepared(algorithms, wish, Catalog(catalogs), base_image)
     return {name: got if isinstance(got, TrialError) else None for name, got in ready.items()}
+
+
+def prepared(
+    algorithms: Iterable[str], wish: Wish, catalog: Catalog, base_image: str | None = None
+) -> tuple[list[Algorithm], Isolation, dict[str, Sandbox | TrialError]]:
+    """The algorithms named, or else all that can run here, with their sandboxes."""
+    named = list(algorithms)
+    wanted = [read_algorithm(catalog, name) for name in named or algorithm_names(catalog)]
+    chosen = choice.choose(wish, wanted)
+    wanted = wanted if named else choice.possible(wanted, chosen)
+    return wanted, chosen, choice.prepare(wanted, chosen, dockerfile(catalog), base_image)
 
 
 def inventory(catalogs: Iterable[str | Path] = ()) -> dict[str, list[dict[str, Any]]]:
