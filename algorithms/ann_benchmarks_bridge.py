@@ -3,6 +3,8 @@
 import importlib
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -44,14 +46,24 @@ class Adapter:
         sys.modules[f"{WRAPPERS}.base.module"] = sys.modules[__name__]
         folder, constructor = json.loads((HERE / "constructors.json").read_text())[metric]
         self.make = getattr(importlib.import_module(f"{WRAPPERS}.{folder}.module"), constructor)
+        self.connected = False
         self.binary, self.prepares = metric == "hamming", hasattr(self.make, "prepare_query")
         own_batch = getattr(self.make, "batch_query", BaseANN.batch_query) != BaseANN.batch_query
         if own_batch or hasattr(self.make, "prepare_batch_query"):
             self.search_batch = self._search_batch
 
     def build(self, vectors: NDArray, args: str) -> None:
+        sockets = _sockets()
         self.wrapper = self.make(*json.loads(args))
         self.wrapper.fit(_bits(vectors) if self.binary else vectors)
+        # Forked searchers that shared a connection would read each other's answers.
+        self.connected = _sockets() > sockets
+        if self.connected and not self.prepares and not hasattr(self, "search_batch"):
+            self.search_batch = self._search_in_threads
+
+    def reopen(self) -> None:
+        if self.connected:
+            raise RuntimeError("the wrapper holds a connection, which forks cannot share")
 
     def configure(self, args: str) -> None:
         if arguments := json.loads(args):
@@ -73,6 +85,15 @@ class Adapter:
         else:
             self.wrapper.batch_query(queries, k)
         return self.wrapper.get_batch_results()
+
+    def _search_in_threads(self, queries: NDArray, k: int, threads: int) -> Any:
+        """As ann-benchmarks does."""
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(self.search, queries, repeat(k)))
+
+
+def _sockets() -> int:
+    return sum(path.is_socket() for path in Path("/dev/fd").iterdir())
 
 
 def _bits(packed: NDArray) -> NDArray:

@@ -56,6 +56,26 @@ class Prepared(Prefix):
     def get_prepared_query_results(self): return self.found
     def batch_query(self, X, n): self.res = [Prefix.query(self, v, n)[:5] for v in X]
 """
+CONNECTED = """
+import multiprocessing, threading
+from ..prefix.module import Prefix
+
+class Connected(Prefix):
+    rows = 1000
+
+    def fit(self, X):
+        super().fit(X)
+        (self.line, far), self.lock = multiprocessing.Pipe(), threading.Lock()
+        def serve():
+            while True:
+                far.send(Prefix.query(self, *far.recv()))
+        threading.Thread(target=serve, daemon=True).start()
+
+    def query(self, v, n):
+        with self.lock:
+            self.line.send((v, n))
+            return self.line.recv()
+"""
 
 
 def write_wrapper(folder, name, module=PREFIX, config=CONFIG):
@@ -96,6 +116,14 @@ def test_prepared_queries_own_batches_and_imports_of_neighbours(tmp_path):
     folder = write_wrapper(tmp_path, "prefix") / "prepared"
     found = points(tmp_path, small_dataset(tmp_path), folder, modes=["serial", "batch"])
     assert {point.mode: point.recall.value for point in found} == {"serial": 1, "batch": 0.5}
+
+
+def test_searchers_do_not_read_each_others_answers_from_a_connection(tmp_path):
+    config = CONFIG.replace("prefix", "connected").replace("Prefix", "Connected")
+    write_wrapper(tmp_path, "connected", CONNECTED, config.replace("500, ", ""))
+    folder = write_wrapper(tmp_path, "prefix") / "connected"
+    [point] = points(tmp_path, small_dataset(tmp_path), folder, modes=["batch"], timeout=10)
+    assert point.recall.value == 1
 
 
 def test_hamming_vectors_arrive_as_booleans(tmp_path):
