@@ -15,6 +15,7 @@ from making import brief_sweep, clustered, small_dataset, write_algorithm, write
 
 from annmark import InputError, export, read_results, run
 from annmark.store.records import Store
+from annmark.studies.cluster import waves
 
 GRIDS = {
     "faiss-ivf": {"build": {"nlist": [8, 16]}, "search": {"nprobe": [1, 2, 4]}},
@@ -112,3 +113,7 @@ def test_data_that_differs_on_a_worker_is_refused(cluster, tmp_path):
         cluster.run(os.chdir, cache, workers=[worker])
     with pytest.raises(InputError, match=r"own\.hdf5 differs between the workers"):
         run(brief_sweep("own.hdf5", GRIDS), tmp_path / "r", scheduler=cluster.scheduler.address)
+
+
+def test_a_budget_is_shared_by_the_tasks_of_the_busiest_worker():
+    assert [waves(tasks, workers=4) for tasks in (0, 1, 4, 5, 9)] == [1, 1, 1, 2, 3]

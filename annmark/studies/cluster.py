@@ -1,6 +1,7 @@
 """A sweep on a Dask cluster: a task for each algorithm and workload, then one for each heat."""
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -90,7 +91,7 @@ def _search(
 ) -> list[tuple[Job, Delivery]]:
     """For each workload and kind of machine, what its algorithms found."""
     tasks = [(number, name) for number, job in enumerate(jobs) for name in job.algorithms]
-    seconds = budget.left * min(1, len(client.nthreads()) / max(1, len(tasks)))
+    seconds = budget.left / waves(len(tasks), len(client.nthreads()))
     futures = {}
     for number, name in tasks:
         job = replace(jobs[number], algorithms=(name,))
@@ -104,6 +105,11 @@ def _search(
         alike[delivery.scene].append((number, name, replace(delivery, files={})))
         log.info("[%d/%d] %s is done", done, len(tasks), name)
     return [_merged(jobs, parts) for parts in alike.values()]
+
+
+def waves(tasks: int, workers: int) -> int:
+    """How many tasks the busiest worker runs, one after another."""
+    return max(1, math.ceil(tasks / max(1, workers)))
 
 
 def _merged(jobs: Sequence[Job], parts: list[tuple[int, str, Delivery]]) -> tuple[Job, Delivery]:
