@@ -69,15 +69,16 @@ def _shortlist(subject: Subject) -> None:
         raise BreachError(f"only {listed.mean():.0%} of the answers are on the shortlist")
 
 
-# Each check, with the ability that an adapter must have for it to apply.
+# Each check, with the ability that an adapter must have for it to apply. Batches stand together,
+# because a serial search that follows one must wait for its threads to stop spinning.
 CHECKS: dict[str, tuple[Callable[[Subject], object], str | None]] = {
     "serial": (most_effort_finds, None),
-    "batch": (lambda subject: subject.finds(K, "batch"), None),
     "paced": (lambda subject: subject.finds(K, "paced"), None),
     "k-of-one": (lambda subject: subject.finds(1, "serial"), None),
     "k-above-effort": (_k_above_effort, None),
-    "short-answers": (short_answers, None),
+    "batch": (lambda subject: subject.finds(K, "batch"), None),
     "shortlist": (_shortlist, "Reranking"),
+    "short-answers": (short_answers, None),
     "save-and-load": (save_and_load, "Saving"),
     "updates": (updates, "Updating"),
 }

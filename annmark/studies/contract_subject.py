@@ -84,8 +84,8 @@ def most_effort_finds(subject: Subject) -> None:
 
 def short_answers(subject: Subject) -> None:
     """Asked for every row at the least effort, an index runs out, and must not fill up."""
-    subject.ask(subject.least_effort(K), ROWS, "serial")
     subject.ask(subject.least_effort(K), ROWS, "batch")
+    subject.ask(subject.least_effort(K), ROWS, "serial")
 
 
 def save_and_load(subject: Subject) -> None:
