@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_info
 
 from annmark.exact import distances, kernel, nearest, planning, search, shortlist
+from annmark.exact.arithmetic import widened
 from annmark.exact.pilot import Pilot
 from annmark.exact.projected import ProjectedScreen, principal_axes
 from annmark.exact.quantised import ByteScreen
@@ -208,3 +209,12 @@ def test_values_without_a_distance_are_refused(metric, value, row):
 def test_other_dimensions_are_refused():
     with pytest.raises(InputError, match="4 dimensions and the queries have 3"):
         nearest(np.ones((5, 4)), np.ones((1, 3)), "ip", 1)
+
+
+def test_every_float16_is_widened_as_numpy_does_it():
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16).reshape(-1, 1024)
+    finite = halves[np.isfinite(halves).all(axis=1)]
+    for values in (halves, finite, finite.T, halves[31:32, :1], halves[63:, :1]):
+        wide = widened(values, np.float32)
+        assert wide.flags.c_contiguous
+        assert wide.tobytes() == values.astype(np.float32).tobytes()

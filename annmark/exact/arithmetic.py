@@ -1,12 +1,13 @@
 """The float64 arithmetic that defines every distance."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from annmark.model import Metric
 
 BATCH_VALUES = 1 << 16
 FLOAT32_WHOLE_NUMBERS = 1 << 24
+HALF_INFINITY, HALF_SIGN = 0x7C00, 0x8000
 
 
 def distances(base: NDArray, queries: NDArray, ids: NDArray, metric: Metric) -> NDArray:
@@ -36,6 +37,19 @@ def gather(vectors: NDArray, rows: NDArray) -> NDArray:
     return np.ascontiguousarray(vectors[rows])
 
 
+def widened(vectors: NDArray, precision: DTypeLike) -> NDArray:
+    """The same values in C order. numpy's own way from float16 takes four times as long."""
+    if vectors.dtype == np.float16 and vectors.size:
+        signed, unsigned = vectors.view(np.int16), vectors.view(np.uint16)
+        if signed.max() < HALF_INFINITY and unsigned.max() < HALF_SIGN + HALF_INFINITY:
+            bits = signed.astype(np.int32, order="C").view(np.uint32)
+            bits <<= 13
+            bits &= 0x8FFFE000  # of the sign's four copies, one stays
+            vectors = bits.view(np.float32)
+            vectors *= 2.0**112  # the gap between the two exponent biases
+    return np.ascontiguousarray(vectors, precision)
+
+
 def _between(rows: NDArray, queries: NDArray, owners: NDArray, metric: Metric) -> NDArray:
     if metric == "hamming":
         return np.bitwise_count(rows ^ queries.take(owners, axis=0)).sum(axis=1)
@@ -47,7 +61,7 @@ def _between(rows: NDArray, queries: NDArray, owners: NDArray, metric: Metric) -
         squares = np.vecdot(gaps, gaps)
         if squares.max() < FLOAT32_WHOLE_NUMBERS:  # so nothing was rounded
             return np.sqrt(squares, dtype=np.float64)
-    left, queries = rows.astype(np.float64), queries.astype(np.float64)
+    left, queries = widened(rows, np.float64), queries.astype(np.float64)
     right = queries.take(owners, axis=0)
     if metric == "euclidean":
         left -= right

@@ -1,8 +1,10 @@
 """Exact search: stream the rows through a screen and measure what it cannot rule out."""
 
 import math
+import operator
 import os
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -58,9 +60,14 @@ def nearest(
     with working(threads or cores()) as workers:
         pilot = Pilot(base, searched, metric, k, always_centre=len(queries) >= MANY_QUERIES)
         search = _Search(base, searched, pilot, workers)
-        screen = choose_screen(pilot, queries)
+        blocks = (queries[block] for block in _slices(len(queries), BLOCK_QUERIES, workers.count))
+        guesses = workers.map(pilot.reach, blocks)  # these go on while the screen is chosen
+        screen, reach = choose_screen(pilot, queries), np.concatenate(list(guesses))
+        reach[~np.isfinite(reach)] = np.inf
         for part in _slices(len(queries), PASS_QUERIES):
-            found.ids[part], found.distances[part] = search.run(queries[part], screen, advance)
+            found.ids[part], found.distances[part] = search.run(
+                reach[part], queries[part], screen, advance
+            )
     return found
 
 
@@ -69,12 +76,9 @@ class _Search:
         self.base, self.rows, self.pilot, self.workers = base, rows, pilot, workers
 
     def run(
-        self, queries: NDArray, screen: Screen, advance: Callable[[int], None]
+        self, reach: NDArray, queries: NDArray, screen: Screen, advance: Callable[[int], None]
     ) -> tuple[NDArray, NDArray]:
         """Searches within a guessed reach, and again without one where it fell short."""
-        blocks = [queries[block] for block in _slices(len(queries), BLOCK_QUERIES)]
-        reach = np.concatenate(list(self.workers.map(self.pilot.reach, blocks)))
-        reach[~np.isfinite(reach)] = np.inf
         ids, distances = self._within(reach, queries, screen, advance)
         short = np.flatnonzero(distances[:, -1] > reach)
         if len(short):
@@ -110,7 +114,8 @@ class _Search:
         for pairs in workers.map(scan, enumerate(chunks)):
             advance(pairs)
         shortlists = [shortlist for shortlist, _ in blocks]
-        list(workers.map(Shortlist.settle, shortlists))
+        jobs = chain.from_iterable(workers.map(Shortlist.settling, shortlists))
+        list(workers.map(operator.call, jobs))
         return (
             np.vstack([shortlist.ids for shortlist in shortlists]),
             np.vstack([shortlist.distances for shortlist in shortlists]),

@@ -1,5 +1,7 @@
 """The best rows so far for a block of queries, and the candidates that wait to be measured."""
 
+from collections.abc import Callable
+from functools import partial
 from threading import Lock
 
 import numpy as np
@@ -31,27 +33,31 @@ class Shortlist:
             self._waiting.append(Candidates(rows, owners.astype(np.uint16), bounds))
             self._counts += np.bincount(owners, minlength=len(self.queries))
             if self._counts.sum() > (WAITING_PER_QUERY + self.k) * len(self.queries):
-                self.settle()
+                for job in self.settling():
+                    job()
 
-    def settle(self) -> None:
-        """Measures what waits, in batches of queries with like numbers of candidates."""
+    def settling(self) -> list[Callable[[], None]]:
+        """Independent jobs that measure what waits, each for queries with like numbers of them."""
         if not self._counts.any():
-            return
+            return []
         waiting = Candidates(*map(np.concatenate, zip(*self._waiting, strict=True)))
         crowded_first = np.argsort(-self._counts)[: np.count_nonzero(self._counts)]
         ranks = np.zeros(len(self.queries), np.uint16)
         ranks[crowded_first] = np.arange(len(crowded_first))
         order = np.argsort(ranks.take(waiting.owners), kind="stable")
+        jobs: list[Callable[[], None]] = []
         while len(order):
             size = 1 + TABLE_CELLS // (self._counts[crowded_first[0]] + self.k)
             batch, crowded_first = crowded_first[:size], crowded_first[size:]
             chosen, order = np.split(order, [self._counts[batch].sum()])
-            self._settle_batch(batch, waiting.rows.take(chosen), waiting.bounds.take(chosen))
+            rows, bounds = waiting.rows.take(chosen), waiting.bounds.take(chosen)
+            jobs.append(partial(self._settle, batch, self._counts[batch], rows, bounds))
         self._waiting, self._counts = [], np.zeros_like(self._counts)
+        return jobs
 
-    def _settle_batch(self, batch: NDArray, rows: NDArray, bounds: NDArray) -> None:
+    def _settle(self, batch: NDArray, counts: NDArray, rows: NDArray, bounds: NDArray) -> None:
         """Measures the likeliest candidates, then those that the tighter limits still admit."""
-        counts, queries, k = self._counts[batch], self.queries[batch], self.k
+        queries, k = self.queries[batch], self.k
         owners = np.repeat(np.arange(len(batch)), counts)
         ids, distances = self.ids[batch], self.distances[batch]
         rank = min(k + k // 8, counts.max() - 1)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from annmark.exact.arithmetic import widened
 from annmark.model import InputError, Metric
 
 LARGEST_VALUE = 1e150  # its square must fit in float64
@@ -73,7 +74,7 @@ class Space:
         """Vectors for which cosine and Hamming are Euclidean, and which rows have no direction."""
         if self.metric == "hamming":
             vectors = np.unpackbits(vectors.view(np.uint8), axis=1)
-        values = np.ascontiguousarray(vectors, precision)
+        values = widened(vectors, precision)
         if self.metric != "cosine":
             return values, np.empty(0, np.intp)
         squares = np.vecdot(values, values)

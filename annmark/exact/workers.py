@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+BUFFER_VALUES = 2048  # numpy copies broadcast lines that are shorter than its buffer
+LARGE_BLOCK = 30 << 20
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -19,12 +21,17 @@ class Workers:
         self.count, self._pool = count, pool
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        quietly = np.errstate(all="ignore")(work)  # overflow marks a vector as wild
+        @np.errstate(all="ignore")  # overflow marks a vector as wild
+        def quietly(item: Item) -> Result:
+            np.setbufsize(BUFFER_VALUES)  # until errstate ends
+            return work(item)
+
         return map(quietly, items) if self.count == 1 else self._pool.map(quietly, items)
 
 
 @contextmanager
 def working(count: int) -> Iterator[Workers]:
+    np.empty(LARGE_BLOCK, np.uint8)  # after freeing this, glibc reuses pages rather than unmap them
     pool = ThreadPoolExecutor(count)
     with _SERIAL_BLAS, np.errstate(all="ignore"):
         try:
