@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+BURST = 32  # with more answers held, each takes cold memory, and that slows a quick search
 Search = Callable[[Any, int], Any]
 Pass = dict[str, Any]
 
@@ -43,15 +44,20 @@ def warm_up(search: Search, queries: Sequence[Any], k: int, seconds: float) -> S
 
 
 def serial(search: Search, queries: Sequence[Any], k: int, keep_last: int) -> Pass:
-    answers: list[Any] = []
-    stamps: list[int] = []
-    keep, stamp, clock = answers.append, stamps.append, time.perf_counter_ns
+    starts = range(0, len(queries), BURST)
+    result = joined([_burst(search, queries[start : start + BURST], k) for start in starts])
+    return result | {"ids": result["ids"][-keep_last:]}
+
+
+def _burst(search: Search, queries: Sequence[Any], k: int) -> Pass:
+    answers, clock = [], time.perf_counter
     with stopwatch() as result:
-        stamp(clock())
+        stamps = [clock()]
         for query in queries:
-            keep(search(query, k))
-            stamp(clock())
-    return result | pack(answers[-keep_last:], k) | {"latencies": np.diff(stamps) / 1e9}
+            answers.append(search(query, k))
+            stamps.append(clock())
+    times = {"seconds": stamps[-1] - stamps[0], "latencies": np.diff(stamps)}
+    return result | times | pack(answers, k)
 
 
 def batch(search_all: Search, copies: Sequence[NDArray], k: int) -> Pass:
