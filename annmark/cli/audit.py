@@ -24,17 +24,20 @@ def command(
         Path, Option(metavar="DIR", help="Holds this index's audits, and their page.")
     ] = Path("audits"),
     slo: Annotated[
-        float | None, Option(help="Exit 1 if the mean or a slice is credibly below this recall.")
+        float | None,
+        options.share_option(help="Exit 1 if the mean or a slice is credibly below this recall."),
     ] = None,
     fail_on_decay: Annotated[bool, Option("--fail-on-decay", help="Exit 1 on decay too.")] = False,
     slices: options.Slices = None,
-    sample: Annotated[int, Option(help="How many queries to score.")] = 500,
+    sample: Annotated[int, Option(metavar="N", help="How many queries to score.")] = 500,
     stratify: Annotated[
         str | None, Option(metavar="COLUMN", help="Sample evenly over this column of the log.")
     ] = None,
     strata: options.Strata = None,
     seed: options.Seed = None,
-    lag: Annotated[float, Option(help="Seconds allowed for indexing a new document.")] = 0,
+    lag: Annotated[
+        float, Option(metavar="SECONDS", help="Time allowed for indexing a new document.")
+    ] = 0,
     excuse_deleted: Annotated[
         bool, Option("--excuse-deleted", help="Ids not in the corpus were deleted since.")
     ] = False,
@@ -54,7 +57,9 @@ def command(
     cost_column: Annotated[
         str | None, Option(metavar="COLUMN", help="Each query's latency or other cost.")
     ] = None,
-    plot: Annotated[Path | None, Option(help="Draw the history as .png, .svg or .pdf.")] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the history as .png, .svg or .pdf.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Check a production index against exact search, and watch it for decay."""

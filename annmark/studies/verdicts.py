@@ -134,7 +134,7 @@ class Verification:
 
 
 def _cell(found: Estimate | None) -> str:
-    return formatted(found, ",.0f" if found.value >= 100 else ",.5g") if found else "none"
+    return formatted(found, ",.0f" if found.value >= 100 else "#.5g") if found else "none"
 
 
 def _series(checks: list[Check]) -> list[Series]:
