@@ -79,3 +79,10 @@ def test_a_build_that_overruns_its_share_is_untried_and_the_next_algorithm_runs(
         "untried" in n and "slow width=16 best=4 build_seconds=500" in n
         for n in annmark.summarise(experiment).notes
     )
+
+
+def test_on_a_budget_every_algorithm_gets_a_curve_before_any_gets_a_second_build(tmp_path):
+    outcome = sweep_known(tmp_path, ["first", "second"], budget="10m")
+    builds = Store(tmp_path / "results").all(Build)
+    assert [build.recipe.algorithm for build in builds[:3]] == ["first", "second", "first"]
+    assert not outcome.experiments[0].run.untried

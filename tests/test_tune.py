@@ -191,7 +191,7 @@ def test_a_budget_cuts_a_build_short_and_says_so(tmp_path):
     write_algorithm(tmp_path / "catalog", "stuck", "def build(self, vectors): time.sleep(500)")
     tuning = tune_in(tmp_path, small_dataset(tmp_path), ["stuck"], recall=0.9, budget="1s")
     assert (tuning.best, tuning.failures) == (None, [])
-    assert tuning.notes == ["the budget left builds untried: 1 of stuck"]
+    assert tuning.notes == ["the budget left untried: 1 build of stuck"]
 
 
 def test_under_filters_the_config_runs_and_gives_the_same_recall(tmp_path, cli):

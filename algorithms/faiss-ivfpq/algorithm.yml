@@ -4,7 +4,13 @@ shared: [faiss_index.py, geometry.py]
 filters: rows
 build:
   nlist: {default: = power_of_two(sqrt(rows)), low: 1, high: = power_of_two(rows / 40)}
-  dims_per_block: {default: 2, low: 1, high: "= min(dimension, 8)"}
+  dims_per_block:
+    default: 2
+    low: 1
+    high: = min(dimension, 8)
+    # Coarser codes pay where the scan outweighs the rerank, and finer ones where it does not.
+    raise_if: = nprobe * rows / nlist > 100 * k * k_factor
+    lower_if: = nprobe * rows / nlist < 30 * k * k_factor
   residuals: false
   refine: Flat
   seed: 1234

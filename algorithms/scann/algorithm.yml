@@ -3,7 +3,13 @@ environment: {library: scann, platforms: [linux-x86_64, linux-aarch64]}
 shared: [geometry.py]
 build:
   num_leaves: {default: = round(1.5 * sqrt(rows)), low: 1, high: = rows / 40}
-  dims_per_block: {default: 2, low: 1, high: "= min(dimension, 8)"}
+  dims_per_block:
+    default: 2
+    low: 1
+    high: = min(dimension, 8)
+    # Coarser codes pay where the scan outweighs the rerank, and finer ones where it does not.
+    raise_if: = leaves * rows / num_leaves > 100 * reorder
+    lower_if: = leaves * rows / num_leaves < 30 * reorder
   anisotropic_threshold: = 0.2 if metric != 'euclidean' else None
   training_sample_size: = min(rows, max(250000, 100 * num_leaves))
   soar_lambda: null

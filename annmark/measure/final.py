@@ -2,10 +2,13 @@
 
 import logging
 import math
+import time
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from humanfriendly.text import pluralize
 
 from annmark.measure.bench import Bench, IndexGoneError
 from annmark.measure.heat import FEWEST_ROUNDS, Rounds, run_heat
@@ -14,6 +17,7 @@ from annmark.metrics.fronts import best_recall_at, front, reaches
 from annmark.model import Estimate, Goals
 
 CONTENDER_SHARE = 0.75  # of the front's speed; the first timings are only so good
+BRIEF = 0.5  # of a round's length, for the first timings
 ROUND_OVERHEAD = 3  # waking, warming up and slow settings stretch a round
 log = logging.getLogger(__name__)
 
@@ -31,7 +35,7 @@ class Timed:
 def time_own(bench: Bench, entries: Sequence[Entry], rounds: Rounds) -> list[Timed]:
     """Time one build's entries, so that an interrupted run keeps each build that it finished."""
     timed = bench.store.timings("own")
-    brief = Rounds(min(rounds.count, FEWEST_ROUNDS), rounds.seconds)
+    brief = Rounds(min(rounds.count, FEWEST_ROUNDS), rounds.seconds * BRIEF)
     for group in _by_mode([entry for entry in entries if entry.answers.id not in timed]):
         run_heat(bench, group, "own", brief)
         timed = bench.store.timings("own")
@@ -42,14 +46,26 @@ def time_shared(
     bench: Bench, timed: Sequence[Timed], rounds: Rounds, goals: Goals, seconds: float = math.inf
 ) -> None:
     """With few `seconds` of budget left, there are fewer rounds."""
+    deadline = time.monotonic() + seconds
     near = {t.entry.answers.id for curve in _curves(timed) for t in _near_the_front(curve)}
-    contenders = [
-        t
-        for t in timed
-        if not t.entry.answers.setting.rate
-        and t.entry.answers.id in near
-        and bench.can_open(t.entry.trial.build)
-    ]
+    # If the machine has slowed since the first timings, one that was left out now seems to lead.
+    for _ in range(2):
+        newest = bench.store.timings("own", "shared")
+        latest = [Timed(t.entry, newest[t.entry.answers.id][0].qps.value) for t in timed]
+        near |= {t.entry.answers.id for curve in _curves(latest) for t in front(curve)}
+        contenders = [
+            t
+            for t in timed
+            if not t.entry.answers.setting.rate
+            and t.entry.answers.id in near
+            and bench.can_open(t.entry.trial.build)
+        ]
+        _share_rounds(bench, contenders, rounds, goals, deadline - time.monotonic())
+
+
+def _share_rounds(
+    bench: Bench, contenders: Sequence[Timed], rounds: Rounds, goals: Goals, seconds: float
+) -> None:
     affordable = seconds / (ROUND_OVERHEAD * rounds.seconds * max(1, len(contenders)))
     rounds = Rounds(int(min(rounds.count, max(FEWEST_ROUNDS, affordable))), rounds.seconds)
     newest = {key: heat for key, (_, heat) in bench.store.timings("own", "shared").items()}
@@ -57,9 +73,8 @@ def time_shared(
         groups = _groups_that_fit(bench, entries)
         if all(_met(group, newest, len(groups) > 1) for group in groups):
             continue
-        log.info(
-            "Timing %d %s settings in shared rounds", len(entries), entries[0].answers.setting.mode
-        )
+        mode = entries[0].answers.setting.mode
+        log.info("Timing in shared rounds: %s", pluralize(len(entries), f"{mode} setting"))
         for group in groups:
             try:
                 run_heat(bench, group, "shared", rounds, _to_scale(bench, contenders, goals))

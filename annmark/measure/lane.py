@@ -118,9 +118,12 @@ class Lane:
         wall = sum(done.seconds for done in passes)
         processor = sum(done.cpu_seconds or 0 for done in passes)
         steady_first = self.first["seconds"] > 0.2 and not self.setting.rate
+        speedup = middle / answers.first_qps
+        if self.setting.mode == "serial":  # a stall leaves the median query alone
+            speedup = np.median(self.first["latencies"]) / np.median(self.latencies())
         return {
             "caches-answers": answers.remembers,
-            "faster-than-first": steady_first and middle > SUSPICIOUS_SPEEDUP * answers.first_qps,
+            "faster-than-first": steady_first and speedup > SUSPICIOUS_SPEEDUP,
             "noisy": high - low > NOISY_SPREAD * middle,
             "extra-threads": self.setting.mode == "serial" and processor > 1.2 * wall + 0.002,
             "shared-machine": self.shared_machine,

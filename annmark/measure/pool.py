@@ -13,8 +13,8 @@ WORKER_BYTES = 100 << 20
 
 
 def footprint(build: Build) -> int:
-    held = (build.memory.retained or 0) + (build.memory.mapped or 0)
-    return WORKER_BYTES + (held if build.memory.retained is not None else build.index_bytes or 0)
+    held = build.memory.held
+    return WORKER_BYTES + (build.index_bytes or 0 if held is None else held)
 
 
 class Pool:
@@ -43,6 +43,7 @@ class Pool:
     def pause(self) -> None:
         if self.awake and self.awake.worker.alive:
             self.awake.worker.process.pause()
+            self.awake.last_mode = None
         self.awake = None
 
     def make_room(self, needed: int, keep: Collection[str] = ()) -> None:

@@ -144,7 +144,7 @@ def work_on(
 
 
 def _remembers(index: Index, workload: Workload, setting: Setting) -> bool:
-    """Whether repeated queries are far faster than equally hard new ones, three times running."""
+    """Whether repeated queries are far faster than equally hard new ones, time after time."""
     rows = np.arange(min(12, workload.task.queries))
     mode: Mode = "batch" if setting.mode == "paced" else setting.mode
     unpaced = Setting(setting.search, mode, strategy=setting.strategy)
@@ -156,4 +156,4 @@ def _remembers(index: Index, workload: Workload, setting: Setting) -> bool:
             workload, unpaced, rows, repeats=6, cores=cores, nudge=nudge, warm_up=0
         ).seconds
 
-    return all(CACHE_SPEEDUP * seconds(nudge=False) < seconds(nudge=True) for _ in range(3))
+    return all(CACHE_SPEEDUP * seconds(nudge=False) < seconds(nudge=True) for _ in range(8))

@@ -61,6 +61,11 @@ class Memory(Frozen, frozen=True):
     retained: int | None = None
     mapped: int | None = None
 
+    @property
+    def held(self) -> int | None:
+        """What an index needs to search. One that maps its vectors retains next to nothing."""
+        return None if self.retained is None else self.retained + (self.mapped or 0)
+
 
 class Provenance(Frozen, frozen=True):
     annmark: str

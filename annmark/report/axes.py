@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from annmark.model import Estimate, InputError, Memory, Point, Run
+from annmark.model import Estimate, InputError, Point, Run
 from annmark.report.charts import Axis
 from annmark.report.wording import recall_definition
 
@@ -20,11 +20,6 @@ class Quantity:
     def axis(self, scale: str) -> Axis:
         """A cost starts at zero, or 2.21 and 2.23 MB would lie at its two ends."""
         return Axis(self.title, scale, from_zero=self.sign < 0 and scale == "linear")
-
-
-def held(memory: Memory) -> int | None:
-    """What an index needs to search. One that maps its vectors retains next to nothing."""
-    return None if memory.retained is None else memory.retained + (memory.mapped or 0)
 
 
 def quantities(run: Run) -> dict[str, Quantity]:
@@ -57,7 +52,7 @@ def quantities(run: Run) -> dict[str, Quantity]:
         **{name: latency(name) for name in ("p50", "p95", "p99")},
         "build": Quantity("build time (s)", lambda p: p.build.seconds, -1),
         "index-size": size("saved index", lambda p: p.build.index_bytes),
-        "memory": size("retained and mapped memory", lambda p: held(p.build.memory)),
+        "memory": size("retained and mapped memory", lambda p: p.build.memory.held),
         "peak-memory": size("peak memory while building", lambda p: p.build.memory.peak),
     }
 

@@ -10,7 +10,6 @@ import msgspec
 
 from annmark.files import atomic, check_output
 from annmark.model import Convention, Experiment, label
-from annmark.report.axes import held
 from annmark.report.rows import Row, failure_row, point_row, unsupported_rows
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -42,7 +41,7 @@ def _ann_benchmarks_rows(experiment: Experiment) -> Iterator[Row]:
     for point in (point for point in experiment.points if point.mode != "paced"):
         build, answers, latency = point.build, point.answers, point.timing.latency
         # Its index size is the growth of the process in KiB, not the size of a saved index.
-        size = (memory := held(build.memory)) and memory / 1024
+        size = (memory := build.memory.held) and memory / 1024
         yield {
             "algorithm": point.curve + ("-batch" if point.mode == "batch" else ""),
             "parameters": label(point.curve, build.recipe.params, answers.setting.search),

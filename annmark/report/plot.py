@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from annmark.metrics.fronts import pareto
 from annmark.model import Experiment, InputError, Mode, Point, Run, label
-from annmark.report.axes import Quantity, held, quantity
+from annmark.report.axes import Quantity, quantity
 from annmark.report.charts import Chart, Dot, Rule, Series
 from annmark.report.summary import curves, modes_of, summarise
 from annmark.report.wording import (
@@ -116,7 +116,7 @@ def describe(point: Point, run: Run) -> str:
     build, setting, timing = point.build, point.answers.setting, point.timing
     recall, qps, latency = point.recall, timing.qps, timing.latency
     rounds = "shared" if point.heat.purpose == "shared" else "own"
-    sizes = {"saved index": build.index_bytes, "memory": held(build.memory)}
+    sizes = {"saved index": build.index_bytes, "memory": build.memory.held}
     lines = [
         point.curve,
         build.recipe.params and label("build:", build.recipe.params),

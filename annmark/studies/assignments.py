@@ -1,21 +1,16 @@
 """From a sweep's words to checked work, and the bench to do it on."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import msgspec
-import numpy as np
 from humanfriendly import InvalidSize, parse_size
 
 from annmark.catalog.folders import Catalog
 from annmark.data.opening import open_dataset
-from annmark.digest import digest
 from annmark.isolation import choice
 from annmark.isolation.machine import this_machine, usable_cpus
 from annmark.measure.bench import Bench
-from annmark.measure.relevance import label_metrics
-from annmark.model import Algorithm, Conditions, InputError, Isolation, Run, Workload
-from annmark.report.experiments import scene
+from annmark.model import Algorithm, Conditions, InputError, Isolation, Workload
 from annmark.store.records import Store
 from annmark.studies.config import Grid, Sweep
 from annmark.studies.inventory import dockerfile
@@ -85,44 +80,6 @@ def open_bench(
         sweep.timeout,
         retired=set(retired),
     )
-
-
-def note_run(
-    bench: Bench,
-    algorithms: Sequence[Algorithm],
-    sweep: Sweep,
-    command: str,
-    untried: Sequence[str] = (),
-    unsupported: Mapping[str, str] | None = None,
-) -> Run:
-    """Record what is asked, unless the last run of this experiment asked the same."""
-    slices = {}
-    if sweep.slices or sweep.strata:
-        from annmark.data.slicing import make_slicing
-
-        slices = make_slicing(bench.workload, sweep.slices, sweep.strata).arrays()
-    asked = Run(
-        id="",
-        created="",
-        corpus=bench.workload.dataset.corpus,
-        task=bench.workload.task,
-        conditions=bench.conditions,
-        goals=sweep.goals,
-        seed=sweep.seed,
-        implementations={each.name: bench.implementation(each) for each in algorithms},
-        command=command,
-        untried=tuple(untried),
-        unsupported=dict(unsupported or {}),
-        slices=digest(*map(np.atleast_1d, slices.values())) if slices else None,
-        caveats={each.name: each.caveat for each in algorithms if each.caveat},
-        ceiling=label_metrics(bench.workload, bench.workload.truth.ids),
-    )
-    alike = [earlier for earlier in bench.store.all(Run) if scene(earlier) == scene(asked)]
-    if alike and msgspec.structs.replace(alike[-1], id="", created="") == asked:
-        return alike[-1]
-    fields = msgspec.structs.asdict(asked)
-    del fields["id"], fields["created"]
-    return bench.store.add(Run, slices, **fields)
 
 
 def _conditions(sweep: Sweep, isolation: Isolation) -> Conditions:

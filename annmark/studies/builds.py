@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from annmark.catalog.parameters import Range, evaluate
+from annmark.catalog.parameters import Range, evaluate, facts_of
 from annmark.digest import digest
 from annmark.measure.bench import Bench, OutOfTimeError
 from annmark.measure.duel import speed_ratios
@@ -117,7 +117,8 @@ class Climb:
         parent, knob = turn.parent, (self.cell.algorithm.build or {})[turn.knob]
         if not (entry := parent.aimed.get(turn.level)) or not self.accept(parent.build):
             return True
-        known = parent.build.recipe.params | entry.search | {"k": entry.workload.task.k}
+        recipe, k = parent.build.recipe, entry.workload.task.k
+        known = facts_of(recipe.corpus) | recipe.params | entry.search | {"k": k}
         return bool(evaluate(knob.raise_if if turn.upward else knob.lower_if, known))
 
     def _scout(
@@ -128,8 +129,7 @@ class Climb:
         def scout(trial: Trial) -> Candidate | None:
             (space,) = self.cell.search_spaces(workload.dataset.corpus, params, workload.task.k)
             walk = walk_on(trial, workload, self.mode, space)
-            found = near and walk.least_effort(walk.nearest(near), goal, slowest)
-            if not found and not walk.climb(goal, slowest):
+            if not walk.climb(goal, slowest, near):
                 return None
             aimed = {level: entry for level in self.levels if (entry := walk.aim(level))}
             closest = max(walk.entries, key=lambda entry: entry.recall.value)

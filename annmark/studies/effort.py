@@ -14,7 +14,8 @@ from annmark.model import Params
 SATURATED = 0.998
 RESOLUTION = 1.04  # of the effort knob, when aiming at a recall
 WIDEST_GAP = 0.08  # in recall, between neighbouring points
-SMALLEST_PROGRESS = 0.03
+STRAIGHT = 1.25  # a ratio of efforts
+SMALLEST_PROGRESS, HEALTHY_PROGRESS = 0.03, 0.2
 QPS_MARGINS = (1.05, 1.3)  # a single pass tells the speed only roughly
 
 
@@ -50,23 +51,21 @@ class Walk:
         free = self.space.free
         return self.space.values | {n: min(r.high, max(r.low, search[n])) for n, r in free.items()}
 
-    def climb(self, goal: float = SATURATED, slowest: float = 0) -> list[Entry]:
+    def climb(
+        self, goal: float = SATURATED, slowest: float = 0, start: Params | None = None
+    ) -> list[Entry]:
         """From the cheapest setting, turn whichever knob buys the most recall for its time."""
-        here = self.at(self.space.values | {name: r.low for name, r in self.space.free.items()})
-        path, stalls = [], 0
+        free = self.space.free
+        here = self.at(self.nearest(start or dict.fromkeys(free, 0)))
+        path, stalls, gain = list[Entry](), 0, 0.0
         while here:
             path.append(here)
             if reaches(here.recall.value, goal) or stalls == 3 or here.qps < slowest:
                 break
-            steps = [
-                step
-                for name, span in self.space.free.items()
-                if here.search[name] < span.high
-                and (step := self.at(here.search | {name: span.up(here.search[name])}))
-            ]
-            step = max(steps, key=lambda step: _worth(path[-1], step), default=None)
+            step = self._step(here, healthy=max(gain, HEALTHY_PROGRESS))
+            gain = _gain(here, step) if step else 0
             # Low recall can rise slowly at first, so only a flat stretch higher up is saturation.
-            flat = step and here.recall.value > 0.5 and _gain(here, step) < SMALLEST_PROGRESS
+            flat = here.recall.value > 0.5 and gain < SMALLEST_PROGRESS
             here, stalls = step, stalls + 1 if flat else 0
         return path
 
@@ -88,7 +87,10 @@ class Walk:
         for name, span in list(self.space.free.items())[1:]:
             for turn in (span.down, span.up):
                 while best and (value := turn(best.search[name])) != best.search[name]:
-                    rival = self.least_effort(best.search | {name: value}, level, best.qps)
+                    turned = self.at(best.search | {name: value})
+                    if not turned or (turn == span.up and _gain(best, turned) < SMALLEST_PROGRESS):
+                        break
+                    rival = self.least_effort(turned.search, level, best.qps)
                     if not rival or rival.qps <= best.qps:
                         break
                     best = rival
@@ -98,6 +100,11 @@ class Walk:
         """Turn the effort knob alone until it brackets the level closely."""
         name, span = self.effort, self.space.free[self.effort]
         value, strides = start[name], (1.1**2**n for n in itertools.count())
+
+        def stride(entry: Entry) -> float:
+            gap = abs(progress(entry.recall.value) - progress(level))
+            return max(next(strides), min(math.exp(gap), 2))
+
         while self.at(start | {name: value}):
             line = [e for e in self.entries if e.search | {name: 0} == start | {name: 0}]
             line.sort(key=lambda entry: entry.search[name])
@@ -106,20 +113,33 @@ class Walk:
             below = cheaper[-1] if cheaper else None
             if above and below:
                 low, high = below.search[name], above.search[name]
-                if high - low == 1 or high <= low * RESOLUTION:
-                    return above
                 share = (progress(level) - progress(below.recall.value)) / _gain(below, above)
-                guess = math.ceil(low * (high / low) ** min(max(share, 0.1), 0.9))
-                value = min(max(guess, low + 1), high - 1)
+                # Over a short stretch the curve is straight, unless it has levelled off.
+                known = share if high <= low * STRAIGHT and share < 1 else 0
+                if high - low == 1 or (high / low) ** (1 - known) <= RESOLUTION:
+                    return above
+                guess = low * (high / low) ** min(max(share, 0.1), 0.85) * RESOLUTION**0.4
+                value = min(max(math.ceil(guess), low + 1), high - 1)
             elif above:
                 if above.search[name] <= span.low:
                     return above
-                value = max(span.low, int(above.search[name] / next(strides)))
+                value = max(span.low, int(above.search[name] / stride(above)))
             else:
                 if line[-1].search[name] >= span.high or line[-1].qps < to_beat:
                     return None
-                value = min(span.high, math.ceil(line[-1].search[name] * next(strides)))
+                value = min(span.high, math.ceil(line[-1].search[name] * stride(line[-1])))
         return None
+
+    def _step(self, here: Entry, healthy: float) -> Entry | None:
+        """Effort gains more with each turn until another knob holds it back. Then all are tried."""
+        steps = []
+        for name, span in self.space.free.items():
+            value = span.up(here.search[name])
+            if value > here.search[name] and (step := self.at(here.search | {name: value})):
+                if name == self.effort and _gain(here, step) >= healthy:
+                    return step
+                steps.append(step)
+        return max(steps, key=lambda step: _worth(here, step), default=None)
 
 
 def near_qps(entries: Iterable[Entry], space: Space, target: float) -> list[Params]:

@@ -1,5 +1,6 @@
 """Set the finalists' effort on fresh queries, choose one, and measure all on held-out queries."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ from annmark.measure.trial import Entry, Trial, work_on
 from annmark.metrics.intervals import mean_of_shares
 from annmark.model import Mode, Setting, Timing, Workload
 from annmark.studies.margin import FINALISTS, chain, first_that
-from annmark.studies.race import Place
+from annmark.studies.race import NOISE, Place
 from annmark.studies.target import Limits, Target
 
 GLANCE = Rounds(count=3, seconds=0.02)
@@ -42,11 +43,18 @@ class Finals:
             places.pop()
         for headroom in HEADROOMS if self.target.qps else HEADROOMS[:1]:
             settled = [entry for place in places if (entry := self._settle(place, headroom))]
-            chosen = sorted(self._timed(settled), key=self._rank, reverse=True)
-            reported = self._report(chosen)
+            reported = self._report(self._choose(settled))
             if not reported or not reported[0].misses:
                 break
         return reported
+
+    def _choose(self, settled: Sequence[Entry]) -> list[Finalist]:
+        """Best first. A glance tells a clear winner, but not whether a speed or a latency holds."""
+        if not self.target.qps and self.limits.p99 == math.inf:
+            ranked = sorted(self._timed(settled, GLANCE), key=self._rank, reverse=True)
+            if all(f.timing.qps.high < ranked[0].timing.qps.low / NOISE for f in ranked[1:]):
+                return ranked
+        return sorted(self._timed(settled), key=self._rank, reverse=True)
 
     def _settle(self, place: Place, headroom: float) -> Entry | None:
         algorithm, params = place.climb.cell.algorithm, place.candidate.build.recipe.params

@@ -1,6 +1,5 @@
 """Measure one algorithm's front: an explicit grid as written, anything else adaptively."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,8 +14,6 @@ from annmark.studies.config import Sweep
 from annmark.studies.curve import lead_mode, measure_curve
 from annmark.studies.plan import Cell
 
-log = logging.getLogger(__name__)
-
 
 @dataclass
 class Front:
@@ -24,7 +21,10 @@ class Front:
     untried: list[str] = field(default_factory=list)
 
 
-def measure_front(bench: Bench, cells: Sequence[Cell], sweep: Sweep, budget: Budget) -> Front:
+def measure_front(
+    bench: Bench, cells: Sequence[Cell], sweep: Sweep, budget: Budget, improve: bool = True
+) -> Front:
+    """Unless it is to `improve`, builds other than the default are left untried."""
     corpus, k, front = bench.workload.dataset.corpus, bench.workload.task.k, Front()
     for cell, share in budget.shared_by(cells):
         params = cell.build_space(corpus).values
@@ -33,6 +33,7 @@ def measure_front(bench: Bench, cells: Sequence[Cell], sweep: Sweep, budget: Bud
         if cell.is_climbable(corpus, k) and (sweep.budget or not bench.workload.filters):
             climb = Climb(bench, cell, sweep.levels, lead_mode(sweep), share)
             climb.start()
+            climb.budget = share if improve else Budget.lasting(0)
             climb.improve()
             front.untried += climb.untried
             chosen = _levels_by_build(climb)

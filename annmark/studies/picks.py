@@ -1,6 +1,6 @@
 """From the finalists to an answer that can be acted on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +25,11 @@ def conclude(
     racing: Workload,
     sweep: Sweep,
     catalog: Catalog,
-    untried: Sequence[str],
+    on_the_race: Iterable[str],
     failures: list[Failure],
 ) -> Tuning:
     held_out, first = finals.held_out, next(iter(finalists), None)
     parts = {"racing": racing, "settling": finals.settling, "held_out": held_out}
-    notes = list(_notes(first, finals)) if first else []
-    if untried:
-        names = ", ".join(dict.fromkeys(build.split()[0] for build in untried))
-        notes.append(f"the budget left builds untried: {len(set(untried))} of {names}")
     return Tuning(
         corpus=held_out.dataset.corpus,
         task=finals.bench.workload.task,
@@ -48,7 +44,7 @@ def conclude(
         snippet=snippet(catalog, first.entry.trial.build.recipe, first.entry.answers)
         if first
         else None,
-        notes=notes,
+        notes=[*(_notes(first, finals) if first else ()), *on_the_race],
         failures=failures,
     )
 

@@ -76,6 +76,7 @@ class Leg:
     limits: Limits
     growth: float  # the size of the corpus over that of this leg's
     untried: list[str]
+    raced: list[str]  # the curves that were judged, in this leg and earlier ones
     late: list[Runner] = field(default_factory=list)  # the budget left no time for their builds
 
     def run(
@@ -96,6 +97,7 @@ class Leg:
             self.late += [runner] * (len(self.untried) > left)
             climbs.append(climb)
         ranked = self._ranked(climbs)
+        self.raced += [place.climb.cell.algorithm.curve for place in ranked]
         # One stalled pass may have ended a walk that the rounds now show to be fast enough.
         for place in (short := [p for p in _within(ranked, slack) if not p.reached]):
             place.climb.start(place.candidate.turned, ROUGH * place.qps / place.pace / slack**2)

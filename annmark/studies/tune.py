@@ -2,10 +2,13 @@
 
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+from humanfriendly.text import pluralize
 
 from annmark.catalog.folders import Catalog
 from annmark.measure.bench import Bench, IndexGoneError
@@ -20,7 +23,7 @@ from annmark.studies.assignments import Assignment, assign, open_bench
 from annmark.studies.budget import Budget
 from annmark.studies.config import Sweep
 from annmark.studies.curve import scouting_sample
-from annmark.studies.finals import Finals
+from annmark.studies.finals import Finalist, Finals
 from annmark.studies.margin import FEWEST_QUERIES, FINALISTS, racing_level, split
 from annmark.studies.picks import conclude
 from annmark.studies.plan import SCANNER
@@ -78,7 +81,7 @@ def tune(
                 "--results, or with a larger ANNMARK_CACHE_LIMIT"
             ) from error
         failures = race.failures + bench.failures
-        return conclude(finalists, finals, racing, sweep, catalog, race.untried, failures)
+        return conclude(finalists, finals, racing, sweep, catalog, race.notes(finalists), failures)
 
 
 def _parts(workload: Workload, target: Target, seed: int) -> tuple[Workload, Workload, Workload]:
@@ -104,6 +107,7 @@ class _Race:
     racing: Workload
     settling: Workload
     untried: list[str] = field(default_factory=list)
+    raced: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)  # on samples
 
     def run(self, bench: Bench, budget: Budget) -> list[Place]:
@@ -128,6 +132,15 @@ class _Race:
             runners = runners[:FINALISTS]
         return self._leg(bench, self.racing, runners + scanners, budget, turning)[0]
 
+    def notes(self, finalists: Sequence[Finalist]) -> Iterator[str]:
+        """What became of the others."""
+        final = {finalist.entry.trial.algorithm.curve for finalist in finalists}
+        if behind := [name for name in dict.fromkeys(self.raced) if name not in final]:
+            yield f"fell behind in the race: {', '.join(behind)}"
+        if untried := Counter(build.split()[0] for build in dict.fromkeys(self.untried)):
+            builds = (f"{pluralize(count, 'build')} of {name}" for name, count in untried.items())
+            yield f"the budget left untried: {', '.join(builds)}"
+
     def _leg(
         self, bench: Bench, queries: Workload, runners: list[Runner], budget: Budget, turning: int
     ) -> tuple[list[Place], list[Runner]]:
@@ -135,7 +148,9 @@ class _Race:
         size, whole = queries.dataset.corpus.rows, self.racing.dataset.corpus.rows
         names = ", ".join(runner.cell.algorithm.curve for runner in runners)
         log.info("Racing on %s of %s rows: %s", f"{size:,}", f"{whole:,}", names)
-        leg = Leg(bench, queries, self.sweep.modes[0], self.limits, whole / size, self.untried)
+        leg = Leg(
+            bench, queries, self.sweep.modes[0], self.limits, whole / size, self.untried, self.raced
+        )
         if self.target.qps:
             level = leg.level_at(runners, self.target.qps, budget.part(0.6))
         else:
