@@ -66,8 +66,8 @@ def built(folder):
     return [(recipe.algorithm, recipe.corpus.rows, recipe.params["width"]) for recipe in recipes]
 
 
-def bench_for(folder, dataset, algorithm):
-    sweep = brief_sweep(dataset, [algorithm])
+def bench_for(folder, dataset, algorithm, **changes):
+    sweep = brief_sweep(dataset, [algorithm], **changes)
     (assignment,) = assign(sweep, Catalog())
     return assignment.cells[0], open_bench(assignment, sweep, Store(folder / "results"), Catalog())
 
@@ -254,17 +254,57 @@ def test_a_snippet_gets_the_same_recall_in_the_library_alone(tmp_path, name, met
     params = cell.build_space(corpus).values
     (space,) = cell.search_spaces(corpus, params, 10)
     search = space.values | {knob: span.up(span.low) for knob, span in space.free.items()}
+    builds = 14 if name == "scann" else 1  # it has no seed, and one build's recall is off by 0.015
+    with bench:
+        trials = (
+            Trial(bench, cell.algorithm, bench.build(cell.algorithm, params)) for _ in range(builds)
+        )
+        entries = [trial.entry(workload, Setting(search, "serial")) for trial in trials]
+    measured = np.mean([entry.recall.value for entry in entries])
+    recall = np.mean([run_snippet(tmp_path, entry).recalls().mean() for entry in entries])
+    assert name == "exact" or recall < 0.995  # or any effort would pass
+    varies = "hnsw" in name or "ann" in name  # these build differently each time
+    assert recall == pytest.approx(measured, abs=0.02 if varies else 0.001)
+
+
+@pytest.mark.parametrize(
+    ("name", "strategy"),
+    [(name, "native") for name in ("hnswlib", "faiss-hnsw", "faiss-ivf", "faiss-ivfpq")]
+    + [("faiss-ivf", "post"), ("exact", "scan")],
+)
+def test_a_snippet_applies_the_filters(tmp_path, name, strategy):
+    vectors = np.random.default_rng(0).normal(size=(1100, 63)).astype(np.float32)
+    np.save(tmp_path / "vectors.npy", vectors)
+    (tmp_path / "groups.csv").write_text("g\n" + "".join(f"{n % 4}\n" for n in range(1100)))
+    dataset, attributes = tmp_path / "set.hdf5", tmp_path / "groups.csv"
+    import_dataset(tmp_path / "vectors.npy", dataset, "cosine", attributes=attributes)
+    cell, bench = bench_for(
+        tmp_path, str(dataset), name, where="g = query.g", strategies=[strategy]
+    )
+    workload = bench.workload
+    params = cell.build_space(workload.dataset.corpus).values
+    (space,) = cell.search_spaces(workload.dataset.corpus, params, 10)
+    search = space.values | {knob: span.up(span.low) for knob, span in space.free.items()}
     with bench:
         trial = Trial(bench, cell.algorithm, bench.build(cell.algorithm, params))
         entry = trial.entry(workload, Setting(search, "serial"))
-    np.savez(tmp_path / "in.npz", base=workload.dataset.base, queries=workload.queries)
-    script = "import numpy\nbase, queries = numpy.load('in.npz').values()\n"
-    script += snippet(Catalog(), trial.build.recipe, entry.answers) + "numpy.save('ids', ids)"
-    subprocess.run([Venv(cell.algorithm).python, "-c", script], cwd=tmp_path, check=True)
-    recall = Scored.of(workload, np.load(tmp_path / "ids.npy").astype(int)).recalls().mean()
-    assert name == "exact" or recall < 0.995  # or any effort would pass
-    varies = "hnsw" in name or "ann" in name  # these build differently each time
-    assert recall == pytest.approx(entry.recall.value, abs=0.02 if varies else 0.001)
+    groups = np.asarray(workload.dataset.table("attributes")["g"])
+    allowed = [groups == own for own in workload.dataset.table("query_attributes")["g"].to_pylist()]
+    found = run_snippet(tmp_path, entry, allowed=allowed)
+    assert not found.faults.leaked
+    assert found.recalls().mean() == pytest.approx(
+        entry.recall.value, abs=0.03 * ("hnsw" in name) + 1e-9
+    )
+
+
+def run_snippet(folder, entry, **arrays):
+    workload, trial = entry.workload, entry.trial
+    np.savez(folder / "in.npz", base=workload.dataset.base, queries=workload.queries, **arrays)
+    script = "import numpy\nglobals().update(numpy.load('in.npz'))\n"
+    script += snippet(Catalog(), trial.build.recipe, entry.answers)
+    script += "numpy.save('ids', [[*map(int, row), *[-1] * (10 - len(row))] for row in ids])"
+    subprocess.run([Venv(trial.algorithm).python, "-c", script], cwd=folder, check=True)
+    return Scored.of(workload, np.load(folder / "ids.npy"))
 
 
 def test_a_snippet_is_no_part_of_the_adapter():

@@ -10,7 +10,10 @@ from annmark.model import Answers, Recipe
 VALUE = re.compile(r"\{\{(.+?)\}\}")
 CONDITION = "  # if "
 GIVEN = "# Given the arrays `base` and `queries`, this leaves each query's row numbers in `ids`."
-UNFILTERED = "# It applies no filter: the algorithm's adapter.py shows how to add one."
+ALLOWED = "# `allowed` holds a boolean array for each query: which rows its filter matches."
+POST_FILTER = """\
+ids = [found[(found >= 0) & (found < len(base))] for found in ids]
+ids = [found[mask[found]][:{k}] for found, mask in zip(ids, allowed)]"""
 
 
 def snippet(catalog: Catalog, recipe: Recipe, answers: Answers) -> str | None:
@@ -19,13 +22,19 @@ def snippet(catalog: Catalog, recipe: Recipe, answers: Answers) -> str | None:
     # An index that holds attributes cannot be built from the vectors alone.
     if not manifest or not manifest.with_name(SNIPPET).is_file() or recipe.attributes:
         return None
-    corpus = recipe.corpus
+    template = manifest.with_name(SNIPPET).read_text()
+    corpus, strategy, k = recipe.corpus, answers.setting.strategy, answers.task.k
+    if strategy == "native" and "allowed" not in template:
+        return None
     known = facts_of(corpus) | recipe.params | answers.setting.search
-    known |= {"build": recipe.params, "k": answers.task.k, "dtype": recipe.dtype}
-    known |= {"zero_vectors": corpus.zero_vectors}
-    lines = [GIVEN, *[UNFILTERED] * bool(answers.task.filters)]
-    for line in manifest.with_name(SNIPPET).read_text().splitlines():
+    known |= {"build": recipe.params, "dtype": recipe.dtype, "zero_vectors": corpus.zero_vectors}
+    known["k"] = min(corpus.rows, max(k, round(k * known.get("overfetch", 1))))
+    known["filtered"] = strategy in ("native", "scan")
+    lines = [GIVEN, ALLOWED] if strategy else [GIVEN]
+    for line in template.splitlines():
         code, _, condition = line.partition(CONDITION)
         if not condition or evaluate(f"={condition}", known):
             lines.append(VALUE.sub(lambda found: repr(evaluate(f"={found[1]}", known)), code))
+    if strategy == "post":
+        lines.append(POST_FILTER.format(k=k))
     return "\n".join(lines) + "\n"
