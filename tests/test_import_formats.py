@@ -60,6 +60,8 @@ def test_every_spelling_gives_the_same_vectors(saved, name, text, ids):
         ("a.csv", "7,5,1\n8,5,3\n9,2,3\n", "id or a dimension"),
         ("a.txt", "1 0.5 0.25\n2 1.5 2.5\n", "id or a dimension"),
         ("a.tsv", "id\tv\na\t[0,5; 1,5]\n", "no whole list"),
+        ("a.csv", 'd0,d1,t\n1,2,"Hi\n3,4,you\n', "line 2: a quote is not closed"),
+        ("a.csv", 'd0,d1,t\n0,1,"a" b\n1,2,"Hi\n3,4,a "b"\n5,6,c\n', "line 3: a quote is not"),
         ("a.tsv", 'd0\td1\tt\n1\t2\t"Hi\n3\t4\tyou"\n', "quote before 'Hi"),
         ("a.csv", "0,1,2\n4,5,1\n4,2,2\n", "header or data"),
         ("a.csv", "d0,d1\n1.5,2\n3.5\n", "line 3: 1 cells"),

@@ -136,12 +136,29 @@ def _cells(path: Path, separator: str, names: list[str], skipped: int) -> list[p
             raise InputError(f"{path} holds no rows") from error
         raise
     columns = [_blank_to_null(column) for column in table.columns]
+    if any(pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py() for column in table.columns):
+        _refuse_unclosed_quote(path, separator)
     if separator == "\t":
         _refuse_stray_quote(columns, path)
     if all(column.null_count for column in columns):
         filled = reduce(pc.or_, map(pc.is_valid, columns))
         columns = [column.filter(filled) for column in columns]
     return columns
+
+
+def _refuse_unclosed_quote(path: Path, separator: str) -> None:
+    """A cell may span lines only if a quote ends it; Arrow lets it run on through other rows."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        reader = csv.reader(file, delimiter=separator, strict=True)
+        while True:
+            line = reader.line_num + 1
+            try:
+                if next(reader, None) is None:
+                    return
+            except csv.Error as error:
+                if reader.line_num > line:
+                    message = f"{path}, line {line}: a quote is not closed in its row; close it"
+                    raise InputError(message) from error
 
 
 def _refuse_stray_quote(columns: list[pa.ChunkedArray], path: Path) -> None:
