@@ -1,8 +1,11 @@
 """Does an adapter keep the contract? Named checks, through the real worker, on small data."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import chain, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +39,7 @@ DIMENSION = 25  # an odd dimension fills no block or register evenly
 LARGE_K = 100
 INPUT_TYPES = ("float32", "uint8", "int8")
 TIMEOUT = 60.0
+CASES_AT_ONCE = 2  # nothing is timed, and a case often waits for a disk, a server or a container
 
 
 class Verdict(Frozen, frozen=True):
@@ -90,16 +94,25 @@ def check(
     """Check adapters on each metric and input type they declare; by default, all that run here."""
     wanted, chosen, sandboxes = prepared(algorithms, isolation, Catalog(catalogs))
     conditions = Conditions(this_machine(), chosen, min(2, len(usable_cpus())), None)
-    verdicts = []
-    for algorithm in wanted:
-        for metric, dtype in [(m, d) for m in algorithm.metrics for d in _dtypes(algorithm, m)]:
-            workload = make_workload(_dataset(metric, dtype), K)
-            with (
-                store_in(None, "check") as store,
-                Bench(workload, conditions, sandboxes, store, timeout=TIMEOUT) as bench,
-            ):
-                for name, problem in _examine(bench, algorithm):
-                    verdicts.append(Verdict(algorithm.name, metric, dtype, name, problem))
+    stopped = threading.Event()
+
+    def examined(algorithm: Algorithm, case: tuple[Metric, str]) -> list[Verdict]:
+        workload = make_workload(_dataset(*case), K)
+        with (
+            store_in(None, "check") as store,
+            Bench(workload, conditions, sandboxes, store, timeout=TIMEOUT) as bench,
+        ):
+            found = takewhile(lambda _: not stopped.is_set(), _examine(bench, algorithm))
+            return [Verdict(algorithm.name, *case, name, problem) for name, problem in found]
+
+    verdicts: list[Verdict] = []
+    with ThreadPoolExecutor(CASES_AT_ONCE) as pool:
+        try:
+            for algorithm in wanted:
+                cases = [(m, d) for m in algorithm.metrics for d in _dtypes(algorithm, m)]
+                verdicts += chain(*pool.map(partial(examined, algorithm), cases))
+        finally:
+            stopped.set()  # Ctrl-C reaches only this thread
     return verdicts
 
 
