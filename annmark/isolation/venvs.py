@@ -23,7 +23,10 @@ from annmark.isolation.programs import host_files
 from annmark.isolation.sandbox import Job, environment_key, install_error
 from annmark.model import Algorithm
 from annmark.owners import end_processes
+from annmark.worker.process import LINUX, held
 
+# Dask, for one, sets malloc options that make a search several times slower.
+SLOWING = ("MALLOC_", "PYTHONDONTWRITEBYTECODE")
 log = logging.getLogger(__name__)
 
 
@@ -97,8 +100,7 @@ class LocalProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
-                # Dask, for one, sets malloc options that make a search several times slower.
-                env={n: v for n, v in os.environ.items() if not n.startswith("MALLOC_")}
+                env={n: v for n, v in os.environ.items() if not n.startswith(SLOWING)}
                 | job.variables,
                 cwd=job.folder,
                 start_new_session=True,  # Ctrl-C is the host's to handle
@@ -152,13 +154,10 @@ class LocalProcess:
                 process.send_signal(number)
 
     def _private_bytes(self) -> int:
-        """Anonymous memory, with the pages that forked searchers share counted once."""
-        tree, total = self._tree(), 0
-        for process in tree:
+        if LINUX:
+            return held(self.popen.pid)
+        total = 0
+        for process in self._tree():
             with suppress(psutil.Error):
-                if process is tree[0]:
-                    memory = process.memory_info()
-                    total += memory.rss - getattr(memory, "shared", 0)
-                else:
-                    total += process.memory_full_info().uss
+                total += process.memory_full_info().uss
         return total

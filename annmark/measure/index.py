@@ -13,11 +13,10 @@ from annmark.isolation.sandbox import Sandbox
 from annmark.isolation.worker import Worker
 from annmark.measure.replies import Built, Pass, Seconds, Started
 from annmark.measure.staging import stage_columns, stage_filters
-from annmark.model import Columns, Memory, Mode, Params, Provenance, Recipe, Setting, Workload
+from annmark.model import Columns, Memory, Params, Provenance, Recipe, Setting, Workload
 from annmark.store.arrays import read_arrays
 
 WARM_UP_SECONDS = 0.01
-STILL_WARM = 0.2  # of the warm-up, for one serial pass that follows another
 SHORTEST_SETUP_TIMEOUT = 120  # a short --timeout is about the algorithm, not a slow import
 
 
@@ -30,7 +29,6 @@ class Index:
         self.staged: dict[tuple[str, str], Path] = {}
         self.setup_timeout = timeout and max(timeout, SHORTEST_SETUP_TIMEOUT)
         self.configured: bytes | None = None
-        self.last_mode: Mode | None = None  # since it woke
         self.facts = worker.ask(
             "start",
             self.setup_timeout,
@@ -101,9 +99,6 @@ class Index:
     ) -> Pass:
         search = dict(setting.search)
         overfetch = search.pop("overfetch", 1) if setting.strategy == "post" else None
-        if setting.mode == self.last_mode == "serial":
-            warm_up *= STILL_WARM
-        self.last_mode = setting.mode if warm_up else None
         result = self._query(
             "search",
             workload,

@@ -43,7 +43,6 @@ class Pool:
     def pause(self) -> None:
         if self.awake and self.awake.worker.alive:
             self.awake.worker.process.pause()
-            self.awake.last_mode = None
         self.awake = None
 
     def make_room(self, needed: int, keep: Collection[str] = ()) -> None:

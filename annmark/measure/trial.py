@@ -27,6 +27,7 @@ from annmark.model import (
 )
 
 CACHE_SPEEDUP = 2.5
+BRIEF_WARM_UP = 0.002  # seconds, for a pass whose speed is not reported
 SHORTLIST_BLOCK = 1000
 T = TypeVar("T")
 
@@ -57,7 +58,8 @@ class Trial:
         if setting.mode not in self.remembers:
             self.remembers[setting.mode] = _remembers(index, workload, setting)
         remembers, k = self.remembers[setting.mode], workload.task.k
-        done = index.search(workload, setting, np.arange(workload.task.queries), nudge=remembers)
+        rows = np.arange(workload.task.queries)
+        done = index.search(workload, setting, rows, nudge=remembers, warm_up=BRIEF_WARM_UP)
         scored = Scored.of(workload, done.ids)
         hits = scored.hit_matrix()
         metrics = {

@@ -74,7 +74,7 @@ class MemoryMeter:
             while not done.wait(SAMPLE_SECONDS):
                 if abs(bound - walked_at) > WORTH_A_WALK * walked_at:
                     # The last bound caps it: a child that is being started shows these pages too.
-                    self.most_held, walked_at = max(self.most_held, min(bound, _held())), bound
+                    self.most_held, walked_at = max(self.most_held, min(bound, held())), bound
                 bound = _bound()
                 self.most_files = max(self.most_files, _bytes(ME / "status", *FILE_PAGES))
 
@@ -97,7 +97,7 @@ class MemoryMeter:
         ended_child = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
         files = max(self.most_files, _bytes(ME / "status", *FILE_PAGES))
         kernel = max(_bytes(ME / "status", "VmHWM"), ended_child) - files
-        return max(0, max(kernel, self.most_held, _held()) - self.baseline)
+        return max(0, max(kernel, self.most_held, held()) - self.baseline)
 
     def retained(self) -> int | None:
         return max(0, _held_at_rest() - self.baseline) if LINUX else None
@@ -118,22 +118,22 @@ def _held_at_rest() -> int:
     gc.collect()
     with suppress(AttributeError):  # only glibc has it
         ctypes.CDLL(None).malloc_trim(0)
-    return _held()
+    return held()
 
 
-def _held() -> int:
+def held(pid: int | str = "self") -> int:
     """The tree's pages that are not of files, each counted once however many processes share it.
 
     The worker's own shared pages are left out: on tmpfs they are its input.
     """
-    me, *others = tree()
+    me, *others = tree(pid)
     if not others:
-        return _bound()
+        return _bytes(me / "status", "RssAnon")
     return _share(me, "Anon") + sum(_share(other, "Anon", "Shmem") for other in others)
 
 
 def _bound() -> int:
-    """Like `_held`, but with no walk, and so with shared pages counted for each process."""
+    """Like `held`, but with no walk, and so with shared pages counted for each process."""
     me, *others = (process / "status" for process in tree())
     return _bytes(me, "RssAnon") + sum(_bytes(other, "RssAnon", "RssShmem") for other in others)
 

@@ -175,7 +175,7 @@ class Session:
 
         self._use(load.cores, threads=1)
         requests, others = searcher.requests(load.copies), searcher.requests([load.others])
-        cpus = self.cpus[: load.cores]
+        cpus = self.cpus[-load.cores :]
         result = searchers.run(after_fork, requests, others, load.k, cpus, load.rate, load.warm_up)
         return result | {"ids": result["ids"][-len(load.copies[0]) :]}
 
