@@ -50,14 +50,14 @@ class FloatScreen:
         uneven = not np.ptp(row_bias) < 16 * error * usual_query * usual_row
         if not uneven:  # as for cosine: the least bias stands for all, which saves a pass
             query_bias += row_bias.min()
-        step = min(TILE_SCORES // len(limits), 1 << 14)
+        step = min(2 * TILE_SCORES // len(limits), 1 << 14)
         for start in range(0, len(row_bias), step):
-            scores = rows.vectors[start : start + step] @ queries.vectors.T
+            scores = queries.vectors @ rows.vectors[start : start + step].T
             if uneven:
-                scores -= row_bias[start : start + step, None]
+                scores -= row_bias[start : start + step]
             needed = np.nextafter((query_bias - limits).astype(np.float32), np.float32(-np.inf))
-            hits = sparse_places(scores >= needed)
-            places, owners = divide(hits, scores.shape[1])
+            hits = sparse_places(scores >= needed[:, None])
+            owners, places = divide(hits, scores.shape[1])
             yield Candidates(places + start, owners, query_bias.take(owners) - scores.take(hits))
 
 

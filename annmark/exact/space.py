@@ -81,7 +81,8 @@ class Space:
         safe = np.finfo(precision).max ** 0.75
         odd = np.flatnonzero(~((squares > 1 / safe) & (squares < safe)))
         squares[odd] = np.inf
-        return np.einsum("ij,i->ij", values, 1 / np.sqrt(squares)), odd
+        out = None if np.may_share_memory(values, vectors) else values
+        return np.multiply(values, 1 / np.sqrt(squares)[:, None], out=out), odd
 
     def _points(self, vectors: NDArray, precision: np.dtype, centre: NDArray) -> Points:
         values, odd = self._placed(vectors, precision)
