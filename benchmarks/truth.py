@@ -5,7 +5,8 @@ Usage:
   python benchmarks/truth.py scale SCRATCH_FOLDER                  (writes and removes 3.8 GB)
 
 faiss is given float32 vectors, already normalised for cosine; annmark gets the file as it is,
-or with --float32 in that type.
+or with --float32 in that type. faiss's OpenBLAS is old and takes slow kernels on a CPU that it does
+not know, which would flatter annmark. On one with AVX-512, set OPENBLAS_CORETYPE=SkylakeX.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from pathlib import Path
 import faiss
 import numpy as np
 import psutil
+from threadpoolctl import ThreadpoolController
 
 from annmark.exact import distances, nearest, planning
 
@@ -69,6 +71,8 @@ def compare(label, ours, theirs, repeats):
 
 
 def speed(options):
+    for blas in ThreadpoolController().select(user_api="blas").info():
+        print(f"{Path(blas['filepath']).parent.name}: {blas.get('architecture')} kernels")
     base, queries = load(options)
     if options.float32:
         base, queries = base.astype(np.float32), queries.astype(np.float32)

@@ -128,6 +128,7 @@ def test_a_wrong_kernel_is_not_used(monkeypatch):
     multiply = kernel.multiply
     monkeypatch.setattr(kernel, "multiply", lambda a, b: multiply(a, b).clip(-32768, 32767))
     monkeypatch.setattr(planning, "byte_price", planning.byte_price.__wrapped__)
+    monkeypatch.setattr(kernel, "signed_peak", kernel.signed_peak.__wrapped__)
     monkeypatch.setattr(planning, "WORTH_PLANNING", 0)
     assert planning.byte_price() == np.inf
     vectors = np.sign(np.random.default_rng(0).normal(size=(1300, 32)))
@@ -138,9 +139,9 @@ def test_a_wrong_kernel_is_not_used(monkeypatch):
 @pytest.mark.parametrize("sign", [-1, 1])
 def test_the_kernel_does_not_saturate(shape, sign):
     rows, columns, queries = shape
-    signed = np.full((columns, queries), sign * kernel.SIGNED_PEAK, np.int8)
+    signed = np.full((columns, queries), sign * kernel.signed_peak(), np.int8)
     product = kernel.multiply(np.full((rows, columns), 255, np.uint8), signed)
-    assert (product == sign * kernel.SIGNED_PEAK * 255 * columns).all()
+    assert (product == sign * kernel.signed_peak() * 255 * columns).all()
 
 
 @pytest.mark.parametrize("screen", SCREENS)

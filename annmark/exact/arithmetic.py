@@ -5,7 +5,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from annmark.model import Metric
 
-BATCH_VALUES = 1 << 16
+BATCH_VALUES = 1 << 18
 FLOAT32_WHOLE_NUMBERS = 1 << 24
 HALF_INFINITY, HALF_SIGN = 0x7C00, 0x8000
 
@@ -21,7 +21,7 @@ def paired(
 ) -> NDArray:
     """The distance from each `base[rows[i]]` to `queries[owners[i]]`; owners never fall."""
     result = np.empty(len(rows))
-    step = max(1, BATCH_VALUES * (2 if base.itemsize == 1 else 1) // base.shape[1])
+    step = max(1, BATCH_VALUES // base.shape[1])
     for start in range(0, len(rows), step):
         batch = slice(start, start + step)
         mine = owners[batch]

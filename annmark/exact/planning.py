@@ -20,8 +20,8 @@ TRIAL_QUERIES = 96
 WIDTHS = (512, 384, 256, 192, 160, 128, 96, 80, 64, 48, 32, 16)
 # Work is counted in float32 multiplications within a matrix product.
 QUANTISING_A_VALUE = 100
-KEEPING_A_CANDIDATE = 7000
-MEASURING_A_VALUE = 30
+KEEPING_A_CANDIDATE = 14_000
+MEASURING_A_VALUE = 60
 
 
 def choose_screen(pilot: Pilot, queries: NDArray) -> Screen:
@@ -42,10 +42,9 @@ def choose_screen(pilot: Pilot, queries: NDArray) -> Screen:
         share = admitted / (len(trial) * len(pilot.sample))
         return multiplications + share * (KEEPING_A_CANDIDATE + MEASURING_A_VALUE * dimension)
 
-    prices: dict[Screen, float] = {
-        FloatScreen(): 1,
-        ByteScreen(): byte_price() + QUANTISING_A_VALUE / count,
-    }
+    prices: dict[Screen, float] = {FloatScreen(): 1}
+    if byte_price() < math.inf:
+        prices[ByteScreen()] = byte_price() + QUANTISING_A_VALUE / count
     works = {screen: work(screen, price * dimension) for screen, price in prices.items()}
     inner = min(works, key=works.__getitem__)
     if whole > 100 * dimension**3:  # or else finding the axes takes more than they save
@@ -64,12 +63,10 @@ def choose_screen(pilot: Pilot, queries: NDArray) -> Screen:
 @cache
 def byte_price() -> float:
     """The time of an 8-bit product over a float32 one; infinite if this CPU gets it wrong."""
-    rng = np.random.default_rng(0)
-    unsigned = rng.choice(np.array([0, 1, 255, 255], np.uint8), (512, 128))
-    signed = rng.choice(np.array([-kernel.SIGNED_PEAK, 1, kernel.SIGNED_PEAK], np.int8), (128, 256))
-    left, right = unsigned.astype(np.float32), signed.astype(np.float32)
-    if not np.array_equal(kernel.multiply(unsigned, signed), left @ right):
+    if not kernel.signed_peak():
         return math.inf
+    unsigned, signed = np.ones((512, 128), np.uint8), np.ones((128, 256), np.int8)
+    left, right = unsigned.astype(np.float32), signed.astype(np.float32)
     return _seconds(lambda: kernel.multiply(unsigned, signed)) / _seconds(lambda: left @ right)
 
 

@@ -19,7 +19,7 @@ from annmark.exact.space import SHORTEST, Points, slack
 
 GROUP = 128
 REPEATS = 8  # numpy compares long lines faster, so this many rows count as one line
-BATCH_HITS = 1 << 14
+BATCH_HITS = 1 << 16
 
 
 class Coded(NamedTuple):
@@ -45,7 +45,7 @@ class Rows(NamedTuple):
 
 class ByteScreen:
     def queries(self, points: Points) -> Queries:
-        coded = _coded(points.vectors[:, None], points.lengths[:, None], kernel.SIGNED_PEAK)
+        coded = _coded(points.vectors[:, None], points.lengths[:, None], kernel.signed_peak())
         codes = np.ascontiguousarray(coded.codes.astype(np.int8).T)
         return Queries(coded._replace(codes=codes), points.bias, 128.0 * codes.sum(axis=0))
 

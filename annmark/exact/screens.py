@@ -35,7 +35,7 @@ class Screen(Protocol):
 
 class FloatScreen:
     def queries(self, points: Points) -> Points:
-        return points
+        return points._replace(vectors=np.asfortranarray(points.vectors))
 
     def rows(self, points: Points) -> Points:
         return points
@@ -50,14 +50,14 @@ class FloatScreen:
         uneven = not np.ptp(row_bias) < 16 * error * usual_query * usual_row
         if not uneven:  # as for cosine: the least bias stands for all, which saves a pass
             query_bias += row_bias.min()
-        step = min(2 * TILE_SCORES // len(limits), 1 << 14)
+        step = min(TILE_SCORES // len(limits), 1 << 14)
         for start in range(0, len(row_bias), step):
-            scores = queries.vectors @ rows.vectors[start : start + step].T
+            scores = rows.vectors[start : start + step] @ queries.vectors.T
             if uneven:
-                scores -= row_bias[start : start + step]
+                scores -= row_bias[start : start + step, None]
             needed = np.nextafter((query_bias - limits).astype(np.float32), np.float32(-np.inf))
-            hits = sparse_places(scores >= needed[:, None])
-            owners, places = divide(hits, scores.shape[1])
+            hits = sparse_places(scores >= needed)
+            places, owners = divide(hits, scores.shape[1])
             yield Candidates(places + start, owners, query_bias.take(owners) - scores.take(hits))
 
 

@@ -13,7 +13,7 @@ from annmark.exact.space import Space
 
 NO_ROW = np.iinfo(np.int64).max
 WAITING_PER_QUERY = 2048
-TABLE_CELLS = 1 << 15
+TABLE_CELLS = 1 << 17
 
 
 class Shortlist:
@@ -47,7 +47,9 @@ class Shortlist:
         order = np.argsort(ranks.take(waiting.owners), kind="stable")
         jobs: list[Callable[[], None]] = []
         while len(order):
-            size = 1 + TABLE_CELLS // (self._counts[crowded_first[0]] + self.k)
+            size = 1 + min(
+                len(self.queries) // 2, TABLE_CELLS // (self._counts[crowded_first[0]] + self.k)
+            )
             batch, crowded_first = crowded_first[:size], crowded_first[size:]
             chosen, order = np.split(order, [self._counts[batch].sum()])
             rows, bounds = waiting.rows.take(chosen), waiting.bounds.take(chosen)
