@@ -80,7 +80,7 @@ CHECKS: dict[str, tuple[Callable[[Subject], object], str | None]] = {
     "paced": (lambda subject: subject.finds(K, "paced"), None),
     "k-of-one": (lambda subject: subject.finds(1, "serial"), None),
     "k-above-effort": (_k_above_effort, None),
-    "batch": (lambda subject: subject.finds(K, "batch"), None),
+    "batch": (lambda subject: subject.ask(subject.most_effort(K), K, "batch", HIGH_RECALL), None),
     "shortlist": (_shortlist, "Reranking"),
     "short-answers": (short_answers, None),
     "save-and-load": (save_and_load, "Saving"),
