@@ -6,14 +6,15 @@ import time
 
 import psutil
 import pytest
-from making import brief_sweep, small_dataset, write_algorithm
+from making import brief_sweep, run_in, small_dataset, write_algorithm
 
 import annmark
 from annmark.catalog.algorithms import read_algorithm
 from annmark.catalog.folders import Catalog
 from annmark.isolation import choice
 from annmark.isolation.containers import OWNER_LABEL
-from annmark.isolation.machine import usable_cpus
+from annmark.isolation.images import BASE_LABEL, Image
+from annmark.isolation.machine import blas_variables, usable_cpus
 from annmark.isolation.worker import Worker
 from annmark.owners import this_owner
 from annmark.studies.inventory import dockerfile
@@ -69,6 +70,38 @@ def test_a_result_names_its_image_and_limits(docker_engine, tmp_path):
     assert provenance.image.startswith("annmark-numpy:")
     assert provenance.limits["memory"] == f"{2**30} bytes"
     assert provenance.limits["network"] == "none"
+
+
+def test_faiss_gets_the_blas_kernels_of_the_host(isolation, tmp_path):
+    if not blas_variables():
+        pytest.skip("numpy's BLAS here is no OpenBLAS for AVX2 or later")
+    methods = """
+    def build(self, vectors):
+        import faiss, threadpoolctl
+        found = {library.get("architecture") for library in threadpoolctl.threadpool_info()}
+        raise RuntimeError(found - {None})
+    """
+    manifest = "{metrics: [euclidean], environment: {library: faiss}}"
+    write_algorithm(tmp_path / "catalog", "tells", methods, manifest)
+    (failure,) = run_in(tmp_path, small_dataset(tmp_path), ["tells"], isolation=isolation).failures
+    assert failure.message.endswith(str({*blas_variables().values()}))
+
+
+@pytest.mark.docker
+def test_an_image_built_again_from_the_same_pins_keeps_its_identity(docker_engine):
+    image = Image(read_algorithm(Catalog(), "exact"))
+    first = docker_engine.images.get(image.tag)
+    image.tag = f"annmark-test:{os.getpid()}"
+    identities = []
+    for change in ("LABEL built=today", "LABEL built=later", f"LABEL {BASE_LABEL}=other"):
+        container = docker_engine.containers.create(first.id, "true")
+        copy = container.commit(*image.tag.split(":"), changes=change)
+        container.remove()
+        identities.append((copy.id, image.identity))
+        docker_engine.images.remove(image.tag)
+    ids, (one, again, on_another_base) = zip(*identities, strict=True)
+    assert len(set(ids)) == 3
+    assert one == again != on_another_base
 
 
 def test_pausing_and_closing_reach_a_daemon(isolation, tmp_path):

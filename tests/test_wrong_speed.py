@@ -168,3 +168,16 @@ def test_the_command_labels_its_convention_and_an_unreached_target(tmp_path, cli
     text = cli("run", "--dataset", dataset, "--target-qps", "1e11", *words.split()).stdout
     assert "ann-benchmarks" in text
     assert "not reached" in " ".join(text.split())
+
+
+def test_a_timing_from_before_the_machine_slowed_does_not_lead_the_front(tmp_path):
+    busy = f"os.path.exists({str(tmp_path / 'busy')!r})"
+    write_algorithm(
+        tmp_path / "catalog", "early", SLEEPER.replace("/ 1000", f"/ (250 if {busy} else 1000)")
+    )
+    slowing = f"def configure(self): open({str(tmp_path / 'busy')!r}, 'w')"
+    write_algorithm(tmp_path / "catalog", "late", slowing)
+    grids = {"early": {"search": {"ms": [2, 4], "right": 10}}, "late": {}}
+    (experiment,) = run_in(tmp_path, small_dataset(tmp_path, 100, 10), grids).experiments
+    best = annmark.summarise(experiment).fastest["serial"]["early"][0.9]
+    assert (best.answers.setting.search["ms"], best.heat.purpose) == (2, "shared")

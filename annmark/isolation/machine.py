@@ -8,10 +8,16 @@ from functools import cache
 from pathlib import Path
 
 import psutil
+from threadpoolctl import threadpool_info
 
 from annmark.files import cache_folder
 from annmark.model import Machine
 from annmark.owners import is_neighbour
+
+# OpenBLAS's kernels, by names that its old versions know too.
+KERNELS = dict.fromkeys(("Haswell", "Zen"), "Haswell") | dict.fromkeys(
+    ("SkylakeX", "Cooperlake", "SapphireRapids"), "SkylakeX"
+)
 
 
 def usable_cpus() -> list[int]:
@@ -40,6 +46,14 @@ def _cpu_name() -> str:
         ]
         return f"{facts.get('model name', platform.machine())} ({', '.join(kind)})"
     return platform.processor()
+
+
+@cache
+def blas_variables() -> dict[str, str]:
+    """On a CPU that is newer than it, faiss's OpenBLAS would take kernels a third as fast."""
+    kernels = (KERNELS.get(library.get("architecture", "")) for library in threadpool_info())
+    kernel = next(filter(None, kernels), None)
+    return {"OPENBLAS_CORETYPE": kernel} if kernel else {}
 
 
 def is_shared() -> bool:

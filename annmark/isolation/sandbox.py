@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from annmark.digest import digest
+from annmark.isolation.machine import blas_variables
 from annmark.model import Algorithm, TrialError
 
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMEXPR", "RAYON", "NUMBA")
@@ -37,6 +38,7 @@ class Job:
             "HOME": str(self.folder / "work"),
             "TMPDIR": str(self.folder / "work"),
             "ANNMARK_JOB": self.folder.name,
+            **blas_variables(),
         }
 
 
