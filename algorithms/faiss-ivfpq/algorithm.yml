@@ -8,8 +8,7 @@ build:
     default: 2
     low: 1
     high: = min(dimension, 8)
-    # Coarser codes pay where the scan outweighs the rerank, and finer ones where it does not.
-    raise_if: = nprobe * rows / nlist > 100 * k * k_factor
+    # Finer codes slow the scan, and can save only the rerank.
     lower_if: = nprobe * rows / nlist < 30 * k * k_factor
   residuals: false
   refine: Flat

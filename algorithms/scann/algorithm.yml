@@ -7,8 +7,7 @@ build:
     default: 2
     low: 1
     high: = min(dimension, 8)
-    # Coarser codes pay where the scan outweighs the rerank, and finer ones where it does not.
-    raise_if: = leaves * rows / num_leaves > 100 * reorder
+    # Finer codes slow the scan, and can save only the rerank.
     lower_if: = leaves * rows / num_leaves < 30 * reorder
   anisotropic_threshold: = 0.2 if metric != 'euclidean' else None
   training_sample_size: = min(rows, max(250000, 100 * num_leaves))

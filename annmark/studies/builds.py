@@ -67,6 +67,7 @@ class Climb:
     tried: set[str] = field(default_factory=set)
     ties: set[tuple[str, float]] = field(default_factory=set)
     futile: set[tuple[str, bool]] = field(default_factory=set)
+    gain: float = 1  # in speed since the start, if there is one level; infinite unless by speed
     queries: Workload | None = None  # to scout on, in place of a sample of the bench's
 
     def start(self, turned: Params | None = None, slowest: float = 0) -> None:
@@ -85,7 +86,8 @@ class Climb:
             near = bar.search if bar and len(self.levels) == 1 else None
             rival = self._scout(turn.turned, max(held), HOPELESS * bar.qps if bar else 0, near)
             dearer = max(1, rival.build.seconds / parent.build.seconds) if rival else 1
-            if not rival or self._challenge(rival) < 1 + PROMISING * dearer:
+            # The next turn would be dearer by as much again.
+            if not rival or self._challenge(rival) < 1 + PROMISING * dearer**2:
                 self.futile.add((turn.knob, turn.upward))
 
     def params(self, turned: Params) -> Params:
@@ -160,6 +162,7 @@ class Climb:
                 gain = max(gain, ratios[level] if by_speed else math.inf)
             elif ratios.get(level, 0) > 1 / WORTHWHILE:
                 self.ties.add((digest(rival.build.recipe.params), level))
+        self.gain *= gain or 1
         return gain
 
     def _beats(

@@ -50,11 +50,16 @@ class Finals:
 
     def _choose(self, settled: Sequence[Entry]) -> list[Finalist]:
         """Best first. A glance tells a clear winner, but not whether a speed or a latency holds."""
-        if not self.target.qps and self.limits.p99 == math.inf:
-            ranked = sorted(self._timed(settled, GLANCE), key=self._rank, reverse=True)
-            if all(f.timing.qps.high < ranked[0].timing.qps.low / NOISE for f in ranked[1:]):
-                return ranked
-        return sorted(self._timed(settled), key=self._rank, reverse=True)
+        if self.target.qps or self.limits.p99 < math.inf:
+            return self._ranked(settled, self.rounds)
+        ranked = self._ranked(settled, GLANCE)
+        bar = min((finalist.timing.qps.low / NOISE for finalist in ranked[:1]), default=0)
+        close = [finalist.entry for finalist in ranked if finalist.timing.qps.high >= bar]
+        slower = [finalist for finalist in ranked if finalist.timing.qps.high < bar]
+        return self._ranked(close, self.rounds) + slower if close[1:] else ranked
+
+    def _ranked(self, entries: Sequence[Entry], rounds: Rounds) -> list[Finalist]:
+        return sorted(self._timed(entries, rounds), key=self._rank, reverse=True)
 
     def _settle(self, place: Place, headroom: float) -> Entry | None:
         algorithm, params = place.climb.cell.algorithm, place.candidate.build.recipe.params
@@ -88,10 +93,10 @@ class Finals:
         self.bench.open(trial.algorithm, trial.build)  # if it is lost, start over on a new one
         return at(link)
 
-    def _timed(self, entries: Sequence[Entry], rounds: Rounds | None = None) -> list[Finalist]:
+    def _timed(self, entries: Sequence[Entry], rounds: Rounds) -> list[Finalist]:
         if not all(self.bench.can_open(entry.trial.build) for entry in entries):
             raise IndexGoneError
-        heat = run_heat(self.bench, entries, "comparison", rounds or self.rounds)
+        heat = run_heat(self.bench, entries, "comparison", rounds)
         timings = {timing.answers: timing for timing in heat.timings}
         return [
             Finalist(entry, timing, self._misses(entry, timing))
@@ -125,6 +130,6 @@ class Finals:
                 missed[entry.answers.id] = finalist.misses
         reported = [
             Finalist(f.entry, f.timing, [*dict.fromkeys(missed[f.entry.answers.id] + f.misses)])
-            for f in self._timed(entries)
+            for f in self._timed(entries, self.rounds)
         ]
         return sorted(reported, key=lambda finalist: bool(finalist.misses))

@@ -108,8 +108,7 @@ class Leg:
                 if any(rival.climb is place.climb for rival in _within(ranked, slack)):
                     place.climb.budget = share
                     place.climb.improve()
-                    if place.candidate not in place.climb.champions.values():
-                        ranked = self._ranked([p.climb for p in ranked])
+                    ranked = self._after_improving(place.climb, ranked)
         if self.growth > 1:
             return _within(ranked, drift * (NOISE if settled else BUILD_GAIN))
         return [place for place in ranked if place.reached or place.pace * slack >= 1]
@@ -159,9 +158,22 @@ class Leg:
             heat = run_heat(self.bench, [place.entry for place in places], "scouting", DUEL)
             speeds = steady_speeds(self.bench, heat)
             places = [replace(p, qps=speeds.get(p.entry.answers.id, p.qps)) for p in places]
-        if bar := max((place.qps for place in places if _counts(place)), default=0):
-            places = [replace(place, pace=place.qps / bar) for place in places]
-        return sorted(places, key=_rank, reverse=True)
+        return _paced(places)
+
+    def _after_improving(self, climb: Climb, ranked: Sequence[Place]) -> list[Place]:
+        """The duels have told a gain in speed, which saves timing all again."""
+        if climb.gain == math.inf:
+            return self._ranked([place.climb for place in ranked])
+        (best,) = self._places([climb])
+        return _paced(
+            [replace(best, qps=p.qps * climb.gain) if p.climb is climb else p for p in ranked]
+        )
+
+
+def _paced(places: Sequence[Place]) -> list[Place]:
+    if bar := max((place.qps for place in places if _counts(place)), default=0):
+        places = [replace(place, pace=place.qps / bar) for place in places]
+    return sorted(places, key=_rank, reverse=True)
 
 
 def _within(places: Sequence[Place], slack: float) -> list[Place]:
