@@ -8,6 +8,7 @@ from annmark.model import Metric
 BATCH_VALUES = 1 << 18
 FLOAT32_WHOLE_NUMBERS = 1 << 24
 HALF_INFINITY, HALF_SIGN = 0x7C00, 0x8000
+SUBNORMAL = np.finfo(np.float32).smallest_subnormal
 
 
 def distances(base: NDArray, queries: NDArray, ids: NDArray, metric: Metric) -> NDArray:
@@ -39,7 +40,8 @@ def gather(vectors: NDArray, rows: NDArray) -> NDArray:
 
 def widened(vectors: NDArray, precision: DTypeLike) -> NDArray:
     """The same values in C order. numpy's own way from float16 takes four times as long."""
-    if vectors.dtype == np.float16 and vectors.size:
+    # Some libraries make the processor flush subnormal numbers, which this way passes through.
+    if vectors.dtype == np.float16 and vectors.size and SUBNORMAL * np.float32(2**112):
         signed, unsigned = vectors.view(np.int16), vectors.view(np.uint16)
         if signed.max() < HALF_INFINITY and unsigned.max() < HALF_SIGN + HALF_INFINITY:
             bits = signed.astype(np.int32, order="C").view(np.uint32)

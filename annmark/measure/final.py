@@ -59,6 +59,7 @@ def time_shared(
             if not t.entry.answers.setting.rate
             and t.entry.answers.id in near
             and bench.can_open(t.entry.trial.build)
+            and not bench.has_failed(t.entry.trial.build.recipe, t.entry.answers.setting)
         ]
         _share_rounds(bench, contenders, rounds, goals, deadline - time.monotonic())
 
