@@ -94,7 +94,7 @@ class Verification:
             highlights=[Highlight("Verdict", self.verdict + caveat * self.other_data)],
             tables=self._tables() if self.checks else [],
             charts=self.charts(),
-            notes=[note for check in self.checks for note in check.notes],
+            notes=list(dict.fromkeys(note for check in self.checks for note in check.notes)),
         )
 
     def _tables(self) -> list[Table]:
