@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 
 from annmark import InputError
 from annmark.data.assembly import Sources, assemble
+from annmark.data.cells import parse_list
 from annmark.data.ordering import rising_order
 from annmark.data.querylog import Columns, read_log
 from annmark.data.tables import read_table
@@ -119,6 +120,12 @@ def test_either_remedy_settles_a_possible_id(saved, name, separator):
 def test_columns_are_typed(saved, cells, values):
     path = saved("a[1]*.csv", "n;x\n" + "".join(f"1;{cell}\n" for cell in cells))
     assert repr(read_table(path)["x"].to_pylist()) == repr(values)
+
+
+@given(st.lists(st.text("a1,. '\"\\\né[]", max_size=6), min_size=1, max_size=30))
+def test_tags_are_read_as_python_and_numpy_print_them(tags):
+    assert parse_list(str(tags)) == tags
+    assert parse_list(str(np.array(tags, object))) == tags
 
 
 @pytest.mark.parametrize("cell", ["01/02/2024", "1,234"])

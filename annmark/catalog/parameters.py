@@ -7,6 +7,7 @@ from typing import Any
 import simpleeval
 
 from annmark.model import Corpus, InputError, Knob, Params
+from annmark.parsing import ONE_PARSE
 
 FUNCTIONS = {
     "min": min,
@@ -65,6 +66,7 @@ def evaluate(value: Any, known: Params) -> Any:
     if not (isinstance(value, str) and value.startswith("=")):
         return value
     try:
-        return simpleeval.simple_eval(value[1:].strip(), names=known, functions=FUNCTIONS)
+        with ONE_PARSE:
+            return simpleeval.simple_eval(value[1:].strip(), names=known, functions=FUNCTIONS)
     except (simpleeval.InvalidExpression, SyntaxError, ArithmeticError, TypeError) as error:
         raise InputError(f"algorithm.yml: {value!r} fails with {known}: {error}") from error

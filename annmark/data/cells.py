@@ -6,18 +6,21 @@ import re
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from annmark.model import InputError
+from annmark.parsing import ONE_PARSE
 
 Column: TypeAlias = pa.ChunkedArray
 ID_NAMES = ("id", "_id")
 ABSENT = pa.array(["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N"])
 TRUTH = {"true": True, "false": False}
+STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+STRINGS = re.compile(rf"(?:(?:{STRING.pattern})[,\s]*+)++")
 DAYS = (
     *(mark.join(["%Y", "%m", "%d"]) for mark in "/.-"),
     *(
@@ -159,6 +162,8 @@ def parse_list(cell: str) -> list[object]:
     if not (cell.startswith("[") and cell.endswith("]")):
         raise ValueError("not a list")
     body = cell[1:-1].strip()
+    if STRINGS.fullmatch(body):  # one by one, or Python would join numpy's ['a' 'b']
+        return [_literal(word) if "\\" in word else word[1:-1] for word in STRING.findall(body)]
     if "." not in body and re.search(r"\d,\d", body) and re.search(r"\d[;\s]", body):
         raise ValueError("its commas may be decimal")
     words = re.split(r"\s*[,;]\s*|\s+", body)
@@ -167,6 +172,9 @@ def parse_list(cell: str) -> list[object]:
     for number in (int, float):
         with suppress(ValueError):
             return list(map(number, words))
-    if re.search(r"'\s+'", cell):  # Python would join numpy's ['a' 'b'] into one word
-        return list(re.findall(r"'([^']*)'", cell))
-    return list(ast.literal_eval(cell))
+    return list(_literal(cell))
+
+
+def _literal(text: str) -> Any:
+    with ONE_PARSE:
+        return ast.literal_eval(text)

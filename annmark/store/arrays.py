@@ -9,6 +9,8 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from annmark.parsing import ONE_PARSE
+
 DAMAGE = (
     *(OSError, EOFError, RuntimeError, zipfile.BadZipFile),
     *(ValueError, TypeError, SyntaxError, TokenError),
@@ -35,6 +37,7 @@ def read_arrays(path: Path) -> dict[str, NDArray] | None:
 
 def _array(data: bytes) -> NDArray:
     npy.read_magic(stream := io.BytesIO(data))
-    shape, by_column, dtype = npy.read_array_header_1_0(stream)
+    with ONE_PARSE:
+        shape, by_column, dtype = npy.read_array_header_1_0(stream)
     values = np.frombuffer(data, dtype, offset=stream.tell())
     return values.reshape(shape, order="F" if by_column else "C").copy()
