@@ -10,9 +10,13 @@ from making import small_dataset, write_algorithm
 from annmark import InputError
 from annmark.catalog.folders import Catalog
 from annmark.metrics.ratios import cost_at, geometric, over_builds, steady_cost
+from annmark.metrics.slices import Groups
+from annmark.metrics.slicing import Slicing
 from annmark.model import Build, Heat
+from annmark.report.slices import direction
 from annmark.store.records import Store
 from annmark.studies.compare import compare
+from annmark.studies.comparison import slice_changes
 from annmark.studies.contenders import read_contender
 from annmark.studies.matched import Standing
 
@@ -171,3 +175,16 @@ def test_configs_must_agree_on_the_conditions(tmp_path, dataset):
         (tmp_path / f"{k}.yml").write_text(f"{{k: {k}, algorithms: [exact]}}")
     with pytest.raises(InputError, match="differ in `k`"):
         compare(tmp_path / "5.yml", tmp_path / "10.yml", dataset, **BRIEF)
+
+
+@pytest.mark.parametrize(("loss", "fewest", "most"), [(0, 0, 4), (0.3, 36, 40)])
+def test_a_slice_that_builds_serve_by_luck_has_moved_only_beyond_that_luck(loss, fewest, most):
+    generator, codes = np.random.default_rng(0), np.arange(2000) % 2
+    slicing = Slicing((Groups.of("topic", "ab", codes),), np.full(2000, 10), np.ones(2000))
+
+    def builds(loss):
+        recalls = 0.8 - codes * generator.normal(loss, 0.04, (4, 1))
+        return generator.random((4, 2000, 10)) < recalls[:, :, None]
+
+    changes = [slice_changes(slicing, builds(loss), builds(0), paired=False) for _ in range(40)]
+    assert fewest <= sum(bool(direction(c.named()["topic: b"])) for c in changes) <= most

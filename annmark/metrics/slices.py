@@ -4,8 +4,9 @@ Every query counts once, and shares that among its true neighbours. The query, n
 is the unit of each interval, because one query's neighbours are found or lost together.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from msgspec.structs import replace
@@ -94,6 +95,16 @@ class Breakdown(Frozen, frozen=True):
         """Every slice, under a name such as `language: de`."""
         return {f"{s.name}: {part.label}": part for s in self.splits for part in s.slices}
 
+    def parts(self) -> list[Slice]:
+        """The mean, and then every slice."""
+        return [self.overall, *(part for split in self.splits for part in split.slices)]
+
+    def with_parts(self, parts: Sequence[Slice]) -> "Breakdown":
+        """The same splits with other figures, given in the order of `parts()`."""
+        rest = iter(parts[1:])
+        splits = (_split(s.name, islice(rest, len(s.slices))) for s in self.splits)
+        return Breakdown(parts[0], tuple(splits))
+
     def widest(self) -> tuple[str, Spread] | None:
         """The split whose slices differ most; None where the mean may stand alone."""
         spreads = [(split.name, split.spread) for split in self.splits if split.spread]
@@ -167,15 +178,15 @@ def _break_down(
                 part = replace(part, corpus_share=due, skewed=_is_skewed(met, due))
             yield part
 
-    parts = [tuple(slices(own, *tally)) for own, tally in zip(groups, tallies, strict=True)]
-    splits = (Split(own.name, part, _spread(part)) for own, part in zip(groups, parts, strict=True))
+    splits = (_split(own.name, slices(own, *t)) for own, t in zip(groups, tallies, strict=True))
     return Breakdown(describe("all", scores.sum(axis=1), whole), tuple(splits))
 
 
-def _spread(slices: Sequence[Slice]) -> Spread | None:
+def _split(name: str, parts: Iterable[Slice]) -> Split:
+    slices = tuple(parts)
     apart = (Spread(a, b) for a in slices for b in slices if a.joint.high < b.joint.low)
     widest = max(apart, key=lambda spread: spread.width, default=None)
-    return widest if widest and widest.width > FEW_POINTS else None
+    return Split(name, slices, widest if widest and widest.width > FEW_POINTS else None)
 
 
 def _is_skewed(met: Estimate, due: float) -> bool:

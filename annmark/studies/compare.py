@@ -55,13 +55,10 @@ def compare(
     with (
         store_in(results, "compare") as store,
         arena(sweep, sides, store, catalog) as (bench, sides),
+        suppress(IndexGoneError),
     ):
-        slicing = make_slicing(bench.workload, sweep.slices, sweep.strata)
-        with suppress(IndexGoneError):
-            own_levels = "levels" in settings or sweep.levels != Sweep().levels
-            rows = _measure(bench, sides, sweep, builds, bands, own_levels)
-    if slicing.groups:
-        rows = [replace(r, slices=slicing.change(r.b.hits.mean(0), r.a.hits.mean(0))) for r in rows]
+        own_levels = "levels" in settings or sweep.levels != Sweep().levels
+        rows = _measure(bench, sides, sweep, builds, bands, own_levels)
     return Comparison(
         a=str(a),
         b=str(b),
@@ -95,6 +92,7 @@ def _measure(
     bench: Bench, sides: list[Contender], sweep: Sweep, builds: int, bands: Bands, own_levels: bool
 ) -> list[Row]:
     mode, stable, levels = lead_mode(sweep), Stable(bench), sorted(set(sweep.levels))
+    slicing = make_slicing(bench.workload, sweep.slices, sweep.strata)
     fixed = {
         owner: entrant
         for owner, (cell, *more) in enumerate(side.cells for side in sides)
@@ -119,7 +117,7 @@ def _measure(
     stable.taken |= {build.id for build in bench.store.all(Build)} - earlier  # chosen, so lucky
 
     first, second = race(stable, picks, builds, mode, Rounds(sweep.rounds, sweep.round_seconds))
-    return [judge_row(first[n], second[n], alike, len(levels), bands) for n in levels]
+    return [judge_row(first[n], second[n], alike, len(levels), bands, slicing) for n in levels]
 
 
 def _shape(bench: Bench, side: Contender) -> list[object]:

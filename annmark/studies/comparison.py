@@ -1,12 +1,15 @@
 """Judge B against A at one recall level."""
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from annmark.measure.bench import IndexGoneError
 from annmark.measure.trial import Entry
 from annmark.metrics.intervals import paired_difference
 from annmark.metrics.ratios import jointly, over_builds, widened
+from annmark.metrics.slices import Breakdown
+from annmark.metrics.slicing import Slicing
 from annmark.model import Estimate
 from annmark.report.comparison import Bands, Recall, Row, Side, Speed
 from annmark.studies.matched import Standing
@@ -14,7 +17,9 @@ from annmark.studies.matched import Standing
 AS_GIVEN = 0.0  # the level of two single settings, which leave nothing to match
 
 
-def judge_row(a: Standing, b: Standing, alike: bool, levels: int, bands: Bands) -> Row:
+def judge_row(
+    a: Standing, b: Standing, alike: bool, levels: int, bands: Bands, slicing: Slicing
+) -> Row:
     """Sides that are `alike` differ in pins at most, so B also answers with A's very settings."""
     confidence, first, second = jointly(levels), a.nearest, b.nearest
     if alike:
@@ -35,7 +40,22 @@ def judge_row(a: Standing, b: Standing, alike: bool, levels: int, bands: Bands) 
     ratio = b.over(a, confidence)
     level = None if a.level == AS_GIVEN else a.level
     speed = _speed(ratio, a, b, bands.speed)
-    return Row(level, side_a, side_b, ratio, difference, speed, recall, sorted(a.flags | b.flags))
+    flags = sorted(a.flags | b.flags)
+    slices = slice_changes(slicing, side_b.hits, side_a.hits, alike) if slicing.groups else None
+    return Row(level, side_a, side_b, ratio, difference, speed, recall, flags, slices)
+
+
+def slice_changes(slicing: Slicing, b: NDArray, a: NDArray, paired: bool) -> Breakdown:
+    """From each build's hits. One build can lose a whole slice by luck, so builds widen each."""
+    change = slicing.change(b.mean(axis=0), a.mean(axis=0))
+    of_b, of_a = ([slicing.break_down(hits).parts() for hits in side] for side in (b, a))
+    parts, together = [], jointly(len(change.parts()))
+    for place, part in enumerate(change.parts()):
+        after, before = (np.array([own[place].estimate.value for own in s]) for s in (of_b, of_a))
+        estimate = widened(part.estimate, _across_builds(after, before, paired, jointly(1)))
+        joint = widened(part.joint, _across_builds(after, before, paired, together))
+        parts.append(replace(part, estimate=estimate, joint=joint))
+    return change.with_parts(parts)
 
 
 def _across_builds(b: NDArray, a: NDArray, paired: bool, confidence: float) -> Estimate:
