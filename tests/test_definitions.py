@@ -1,14 +1,21 @@
 import csv
+import io
 import json
 import math
 import textwrap
+import uuid
 
 import numpy as np
 import pytest
 from making import brief_sweep, small_dataset, write_hdf5
 
 import annmark
+from annmark.catalog.algorithms import read_algorithm
 from annmark.catalog.definitions import read_definitions
+from annmark.catalog.folders import Catalog
+from annmark.isolation.images import Image
+from annmark.model import Build
+from annmark.store.records import Store
 from annmark.studies.definitions import with_definitions
 
 CONFIG = """
@@ -199,3 +206,28 @@ def test_requirements_are_read_as_people_save_them(tmp_path):
 def test_bad_definitions_are_refused(config, words, tmp_path):
     with pytest.raises(annmark.InputError, match=words):
         with_definitions(annmark.Sweep(), write_wrapper(tmp_path, "w", config=config))
+
+
+@pytest.fixture
+def own_image(docker_engine):
+    """Like one of ann-benchmarks': `python3` has numpy, and the entry point is of no use to us."""
+    base = Image(read_algorithm(Catalog(), "exact")).tag
+    recipe = f'FROM {base}\nENV PATH=/opt/annmark/bin:$PATH\nENTRYPOINT ["false"]'
+    tag = f"annmark-test-{uuid.uuid4().hex}:1.0"
+    docker_engine.images.build(fileobj=io.BytesIO(recipe.encode()), tag=tag, rm=True)
+    yield tag
+    docker_engine.images.remove(tag)
+
+
+@pytest.mark.docker
+def test_wrappers_run_in_a_named_image(cli, tmp_path, own_image):
+    folder, dataset = write_wrapper(tmp_path, "prefix"), small_dataset(tmp_path)
+    run = "run", "--dataset", dataset, "--definitions", folder, "--runs", 2, "--image"
+    assert "has no image" in cli(*run, own_image.removesuffix(":1.0"), code=1).stdout
+    assert "No module named 'numpy'" in cli(*run, "annmark-numpy", code=1).stdout
+    cli(*run, own_image)
+    cli("export", "--output", "out.json")
+    found = json.loads((tmp_path / "out.json").read_text())
+    assert max(row["recall"] for row in found if row["status"] == "ok") == 1
+    builds = Store(tmp_path / "results").all(Build)
+    assert {build.provenance.image.partition("@")[0] for build in builds} == {own_image}

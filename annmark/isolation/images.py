@@ -35,7 +35,10 @@ class Image:
         self.tag = algorithm.environment.image or f"annmark-{self.library.lower()}:{key}"
 
     def is_ready(self) -> bool:
-        return bool(engine().api.images(self.tag, quiet=True))
+        try:  # not from a listing, where a bare name stands for all its tags and an id for none
+            return bool(engine().images.get(self.tag))
+        except docker.errors.APIError:
+            return False
 
     @property
     def identity(self) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import queue
+import re
 import shutil
 import signal
 import threading
@@ -113,9 +114,10 @@ class Worker:
             cause = f"was ended by signal {-code} ({signal.strsignal(-code)})"
         if code == -signal.SIGKILL:
             cause += ", as happens when the machine runs out of memory,"
-        return self._closed(
-            TrialError("crash", f"the worker {cause} during {command}", self._log())
-        )
+        message, log = f"the worker {cause} during {command}", self._log()
+        if uncaught := re.search(r"^\w+Error: .{,200}(?=\n\Z)", log, re.MULTILINE):
+            message += f", after {uncaught[0]}"
+        return self._closed(TrialError("crash", message, log))
 
     def _out_of_memory(self, command: str) -> TrialError:
         limit = self.job.memory_limit
