@@ -82,7 +82,8 @@ def test_plot_takes_ann_benchmarks_flags_and_leaves_results_alone(
     ],
 )
 def test_bad_input_exits_2_and_names_the_cause(cli, arguments, cause):
-    assert cause in cli(*arguments, code=2).stderr
+    message = cli(*arguments, code=2).stderr
+    assert cause in message and "Isolation" not in message
 
 
 CLAIM = """

@@ -80,6 +80,15 @@ def test_a_referenced_file_may_move_along_but_not_change(base, tmp_path):
         open_dataset("moved/out.hdf5")
 
 
+def test_the_profile_names_each_attribute_s_type_in_words(tmp_path):
+    cells = (f"{n};{n / 2};t{n};2024-01-{n + 1:02};['a'];{n > 3}" for n in range(20))
+    (tmp_path / "a.csv").write_text("\n".join(["year;price;name;day;tags;new", *cells]))
+    np.save(tmp_path / "v.npy", np.eye(20))
+    found = import_dataset("v.npy", "out.hdf5", "l2", attributes="a.csv").attributes
+    words = ["integer", "number", "text", "date", "list of text", "boolean"]
+    assert [found[name] for name in ("year", "price", "name", "day", "tags", "new")] == words
+
+
 def test_attributes_are_matched_by_id(tmp_path):
     (tmp_path / "v.csv").write_text("id,d0,d1\na,1,2\nb,3,4\nc,5,7\n")
     (tmp_path / "a.csv").write_text("ID,size\nc,30\nz,0\na,10\nb,\n")

@@ -5,6 +5,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from annmark.data.checks import count_zero_vectors
+from annmark.data.kinds import in_words
 from annmark.digest import blocks
 from annmark.exact import distances
 from annmark.model import Dataset, Frozen, Metric, Neighbours
@@ -32,6 +33,7 @@ class Profile(Frozen, frozen=True):
 
 def profile(dataset: Dataset, truth: Neighbours, dimension: int) -> Profile:
     corpus, attributes = dataset.corpus, dataset.table("attributes")
+    columns = () if attributes is None else attributes.schema
     rows = np.sort(_fingerprints(dataset.base))
     with np.errstate(all="ignore"):
         alike = dataset.queries.astype(dataset.base.dtype)
@@ -50,7 +52,7 @@ def profile(dataset: Dataset, truth: Neighbours, dimension: int) -> Profile:
         queries_in_base=int((rows[places] == queries).sum()),
         intrinsic_dimension=intrinsic,
         relative_contrast=contrast,
-        attributes={} if attributes is None else {f.name: str(f.type) for f in attributes.schema},
+        attributes={field.name: in_words(field.type) for field in columns},
     )
 
 

@@ -14,6 +14,10 @@ from annmark.isolation.venvs import Venv
 from annmark.isolation.worker import remove_orphaned_jobs
 from annmark.model import Algorithm, InputError, Isolation, TrialError, Wish
 
+NOTICES = {
+    "docker": "containers. For virtual environments, add --isolation venv",
+    "venv": "virtual environments. For containers: annmark install --isolation docker",
+}
 log = logging.getLogger(__name__)
 
 
@@ -26,10 +30,13 @@ def choose(wish: Wish, algorithms: Sequence[Algorithm]) -> Isolation:
     wanted = [algorithm for algorithm in algorithms if not obstacle(algorithm, "docker")]
     with suppress(InputError):
         if wanted and all(Image(algorithm).is_ready() for algorithm in wanted):
-            log.info("Isolation: containers. For virtual environments, add --isolation venv")
             return "docker"
-    log.info("Isolation: virtual environments. For containers: annmark install --isolation docker")
     return "venv"
+
+
+def announce(wish: Wish, chosen: Isolation) -> None:
+    if wish == "auto":
+        log.info("Isolation: %s", NOTICES[chosen])
 
 
 def obstacle(algorithm: Algorithm, isolation: Isolation) -> str | None:

@@ -57,6 +57,7 @@ def assign(sweep: Sweep, catalog: Catalog) -> list[Assignment]:
         for workload in workloads:
             own, unsupported = under_filters(cells, workload, sweep.strategies)
             assignments.append(Assignment(workload, own, conditions, unsupported))
+    choice.announce(sweep.isolation, conditions.isolation)
     return assignments
 
 

@@ -43,6 +43,7 @@ def prepared(
     named = list(algorithms)
     wanted = [read_algorithm(catalog, name) for name in named or algorithm_names(catalog)]
     chosen = choice.choose(wish, wanted)
+    choice.announce(wish, chosen)
     wanted = wanted if named else choice.possible(wanted, chosen)
     return wanted, chosen, choice.prepare(wanted, chosen, dockerfile(catalog), base_image)
 
