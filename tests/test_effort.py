@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from annmark.catalog.parameters import Range, Space
-from annmark.studies.effort import Walk
+from annmark.studies.effort import Walk, near_qps
 
 EFFORT, RERANK = Range(1, 8192, 2), Range(2, 256, 2)
 
@@ -49,3 +49,11 @@ def test_a_second_knob_is_turned_once_it_holds_the_first_back():
     best = walk.aim(0.95)
     assert best.search["rerank"] in (16, 32)
     assert best.search["effort"] <= 88
+
+
+@given(st.floats(0.8, 1.25), st.floats(1000, 10_000))
+def test_a_setting_just_holds_the_target_though_single_passes_misjudge_speed(error, target):
+    walk = walk_over(lambda effort: 1 - 1 / (1 + effort / 20), effort=EFFORT)
+    path = walk.climb()
+    entries = path + [walk.at(search) for search in near_qps(path, walk.space, target)]
+    assert any(target <= error * entry.qps < 1.15 * target for entry in entries)

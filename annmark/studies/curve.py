@@ -33,16 +33,16 @@ def measure_curve(
     trial: Trial, spaces: Sequence[Space], sweep: Sweep, levels: Sequence[float]
 ) -> list[Timed]:
     """`levels` are those of the sweep's at which this build is its algorithm's best."""
-    searches = [
-        search
-        for space in spaces
-        for search in (_choose(trial, space, sweep, levels) if space.free else [space.values])
-    ]
+    serial, loaded = list[Params](), list[Params]()
+    for space in spaces:
+        chosen = _choose(trial, space, sweep, levels) if space.free else [space.values]
+        serial += chosen
+        loaded += chosen + _around_the_target(trial, space, sweep, chosen)
     entries = [
         entry
         for mode in dict.fromkeys(sweep.modes)
         for rate in (sweep.rates or [sweep.target_qps] if mode == "paced" else [None])
-        for search in {digest(search): search for search in searches}.values()
+        for search in {digest(s): s for s in (serial if mode == "serial" else loaded)}.values()
         if (entry := trial.entry(trial.bench.workload, Setting(search, mode, rate)))
     ]
     return time_own(trial.bench, entries, Rounds(sweep.rounds, sweep.round_seconds))
@@ -62,9 +62,13 @@ def _choose(trial: Trial, space: Space, sweep: Sweep, levels: Sequence[float]) -
     for level in levels:
         if (guess := scout.aim(level)) and (settled := full.least_effort(guess.search, level)):
             chosen.append(settled.search)
-
-    if "batch" in sweep.modes:
-        batch = walk_on(trial, bench.workload, "batch", space)
-        measured = [entry for search in chosen if (entry := batch.at(search))]
-        chosen += near_qps(measured, space, sweep.target_qps)
     return chosen
+
+
+def _around_the_target(
+    trial: Trial, space: Space, sweep: Sweep, chosen: Sequence[Params]
+) -> list[Params]:
+    if not space.free or "batch" not in sweep.modes:
+        return []
+    batch = walk_on(trial, trial.bench.workload, "batch", space)
+    return near_qps(filter(None, map(batch.at, chosen)), space, sweep.target_qps)

@@ -16,7 +16,7 @@ RESOLUTION = 1.04  # of the effort knob, when aiming at a recall
 WIDEST_GAP = 0.08  # in recall, between neighbouring points
 STRAIGHT = 1.25  # a ratio of efforts
 SMALLEST_PROGRESS, HEALTHY_PROGRESS = 0.03, 0.2
-QPS_MARGINS = (1.05, 1.3)  # a single pass tells the speed only roughly
+QPS_MARGINS = [1.13**n for n in range(-2, 3)]  # a single pass may be off by a quarter, either way
 
 
 def progress(recall: float) -> float:
@@ -143,7 +143,7 @@ class Walk:
 
 
 def near_qps(entries: Iterable[Entry], space: Space, target: float) -> list[Params]:
-    """Settings expected to run just above a throughput."""
+    """Settings close together around a throughput, so that one will just hold it."""
     found = []
     for fast, slow in itertools.pairwise(front(entries)):
         for qps in (target * margin for margin in QPS_MARGINS):
