@@ -1,5 +1,6 @@
 # The reference report: one default build of each library. Give a million rows with --dataset.
 queries: 2000
+rounds: 30
 algorithms:
   hnswlib:
     build: {M: 16, ef_construction: 100}
