@@ -19,8 +19,8 @@ Column: TypeAlias = pa.ChunkedArray
 ID_NAMES = ("id", "_id")
 ABSENT = pa.array(["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N"])
 TRUTH = {"true": True, "false": False}
-STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
-STRINGS = re.compile(rf"(?:(?:{STRING.pattern})[,\s]*+)++")
+STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
+STRINGS = re.compile(rf"(?:(?:{STRING.pattern})[,\s]*)+")
 DAYS = (
     *(mark.join(["%Y", "%m", "%d"]) for mark in "/.-"),
     *(
