@@ -5,7 +5,6 @@ import xxhash
 from numpy.typing import NDArray
 
 from annmark.data.checks import count_zero_vectors
-from annmark.data.kinds import in_words
 from annmark.digest import blocks
 from annmark.exact import distances
 from annmark.model import Dataset, Frozen, Metric, Neighbours
@@ -32,8 +31,7 @@ class Profile(Frozen, frozen=True):
 
 
 def profile(dataset: Dataset, truth: Neighbours, dimension: int) -> Profile:
-    corpus, attributes = dataset.corpus, dataset.table("attributes")
-    columns = () if attributes is None else attributes.schema
+    corpus = dataset.corpus
     rows = np.sort(_fingerprints(dataset.base))
     with np.errstate(all="ignore"):
         alike = dataset.queries.astype(dataset.base.dtype)
@@ -52,8 +50,16 @@ def profile(dataset: Dataset, truth: Neighbours, dimension: int) -> Profile:
         queries_in_base=int((rows[places] == queries).sum()),
         intrinsic_dimension=intrinsic,
         relative_contrast=contrast,
-        attributes={field.name: in_words(field.type) for field in columns},
+        attributes=_attribute_types(dataset),
     )
+
+
+def _attribute_types(dataset: Dataset) -> dict[str, str]:
+    if (attributes := dataset.table("attributes")) is None:
+        return {}
+    from annmark.data.kinds import in_words  # pyarrow loads slowly
+
+    return {field.name: in_words(field.type) for field in attributes.schema}
 
 
 def _fingerprints(vectors: NDArray) -> NDArray:
